@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { durationSchema } from './duration';
+import { organizationIdSchema } from './organization';
+
+const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'expected a postgres:// URL');
+const redisUrl = z.url({ protocol: /^rediss?$/, error: 'expected a redis:// or rediss:// URL' });
+
+const listenSchema = z
+  .string()
+  .regex(/^.+:\d{1,5}$/, 'expected HOST:PORT, such as 127.0.0.1:8080')
+  .transform((text) => {
+    const colon = text.lastIndexOf(':');
+    return { host: text.slice(0, colon).replace(/^\[|\]$/g, ''), port: Number(text.slice(colon + 1)) };
+  })
+  .refine(({ port }) => port <= 65535, 'expected a port up to 65535');
+
+const bullmqSchema = z.strictObject({
+  kind: z.literal('bullmq'),
+  url: redisUrl,
+  prefix: z.string().min(1).default('bull'),
+  /** Where a job's data names its organization, as a dotted path. */
+  organizationAt: z.string().min(1).default('meta.organizationId'),
+  /** Queues and job names that serve the whole cell, and so need no organization. */
+  cellWide: z.array(z.string()).default([]),
+});
+
+export const queueSchema = z.discriminatedUnion('kind', [bullmqSchema]);
+export type QueueConfig = z.infer<typeof queueSchema>;
+
+const cellSchema = z.strictObject({
+  database: postgresUrl,
+  /** Where a router sends this cell's requests. */
+  address: z.string().min(1).optional(),
+  /** Read replicas that must have the moved rows before routing names this cell. */
+  replicas: z.array(postgresUrl).default([]),
+  queues: z.array(queueSchema, { error: 'expected a list of job stores; write [] if there are none' }),
+});
+export type CellConfig = z.infer<typeof cellSchema>;
+
+export const cellNameSchema = z
+  .string()
+  .regex(/^[a-z0-9][\w.-]{0,62}$/i, 'expected a cell name of letters, digits, dots, dashes and underscores');
+
+export const configSchema = z.strictObject({
+  control: postgresUrl,
+  temporal: z
+    .strictObject({
+      address: z.string().min(1).default('127.0.0.1:7233'),
+      namespace: z.string().min(1).default('default'),
+      taskQueue: z.string().min(1).default('cellwright'),
+    })
+    .prefault({}),
+  api: z.strictObject({
+    listen: listenSchema.prefault('127.0.0.1:8080'),
+    /** Where the command line finds the API, if not at `listen`. */
+    url: z.url({ protocol: /^https?$/ }).optional(),
+    adminToken: z.string().regex(/^[!-~]+$/, 'expected a token of visible ASCII characters, without spaces'),
+  }),
+  tenancy: z.string().min(1),
+  defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
+  drain: z.strictObject({ escalateAfter: durationSchema.prefault('2m') }).prefault({}),
+  keepSource: durationSchema.prefault('24h'),
+  copy: z
+    .strictObject({
+      streams: z.int().min(1).max(16).default(4),
+      rangeRows: z.int().min(1).default(50_000),
+    })
+    .prefault({}),
+  cells: z
+    .record(cellNameSchema, cellSchema)
+    .refine((cells) => Object.keys(cells).length > 0, 'expected at least one cell'),
+});
+export type Config = z.infer<typeof configSchema>;

@@ -1,0 +1,33 @@
+import type { JobKind, Reading } from '../domain/blockers';
+
+/** Waiting work lifted out of a store, whole enough to be put into another: a job, a flow or a cron entry. */
+export interface CarriedJob {
+  /** The same every time this job is exported, and never that of another job of any cell. */
+  key: string;
+  queue: string;
+  worker: string;
+  id: string;
+  /** The adapter's own encoding. It holds the payload, so it must never reach a log or workflow history. */
+  body: string;
+}
+
+/** One organization's jobs in one store. It may remember what it saw, so that later readings are cheap. */
+export interface JobWatch {
+  /** Misses no job that was unfinished throughout the call. Rejects if the store cannot be read. */
+  read(): Promise<Reading>;
+  /** Yields the waiting work of these kinds, and leaves it in the store. */
+  export(kinds: readonly JobKind[]): AsyncIterable<CarriedJob>;
+}
+
+/** One job system of one cell. */
+export interface JobStore {
+  watch(organizationId: string): JobWatch;
+  /**
+   * Removes exported work unless it has started or changed since. True if this call or an earlier one
+   * removed it; false if it stays, or ran, here.
+   */
+  remove(job: CarriedJob): Promise<boolean>;
+  /** Adds work exported by a store of the same kind. Repeating the call adds nothing. */
+  enqueue(job: CarriedJob): Promise<void>;
+  close(): Promise<void>;
+}

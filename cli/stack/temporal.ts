@@ -1,0 +1,53 @@
+import { mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { findPrograms } from './programs';
+import { choosePort, HOST, startServer, type Server } from './server';
+
+export interface TemporalServer extends Server {
+  /** `host:port` of the gRPC front end, which has the namespace `default`. */
+  address: string;
+  uiUrl: string;
+}
+
+// With the defaults, a short timer takes 1 s and a hop to an activity 100 ms.
+const TUNING = [
+  '--dynamic-config-value=history.timerProcessorMaxTimeShift="10ms"',
+  '--dynamic-config-value=history.transferProcessorMaxPollRPS=1000',
+  '--dynamic-config-value=history.timerProcessorMaxPollRPS=1000',
+  '--sqlite-pragma=journal_mode=WAL',
+  '--sqlite-pragma=synchronous=NORMAL',
+];
+
+export async function startTemporal(options: { directory: string }): Promise<TemporalServer> {
+  const { temporal } = await findPrograms();
+  const directory = resolve(options.directory);
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  const port = await choosePort(join(directory, 'port'));
+  const uiPort = await choosePort(join(directory, 'ui-port'));
+  const uiUrl = `http://${HOST}:${uiPort}`;
+
+  const server = await startServer({
+    name: 'Temporal',
+    directory,
+    command: [
+      temporal,
+      'server',
+      'start-dev',
+      `--ip=${HOST}`,
+      `--port=${port}`,
+      `--ui-port=${uiPort}`,
+      `--db-filename=${join(directory, 'temporal.db')}`,
+      ...TUNING,
+    ],
+    stopSignal: 'TERM',
+    // The UI asks the front end, so one request checks both.
+    async probe() {
+      const response = await fetch(`${uiUrl}/api/v1/namespaces/default`, {
+        signal: AbortSignal.timeout(5000),
+      });
+      const body = await response.text();
+      if (!response.ok) throw new Error(body);
+    },
+  });
+  return { ...server, address: `${HOST}:${port}`, uiUrl };
+}

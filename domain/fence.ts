@@ -61,4 +61,4 @@ export function fenceFor(cell: string, placement: Placement): Fence {
   return { ...known, residence: 'home', gates };
 }
 
-const UNUSABLE: State[] = ['unconfirmed', 'soft_deleted', 'deletion_in_progress'];
+export const UNUSABLE: State[] = ['unconfirmed', 'soft_deleted', 'deletion_in_progress'];

@@ -1,0 +1,57 @@
+import { type Standing, UNUSABLE } from './fence';
+import { isBrief, isFrozen } from './states';
+
+/** What a caller is told. It never names the reason for a hold, a cell or a move. */
+export interface Refusal {
+  status: 403 | 503;
+  code: 'organization_read_only' | 'organization_unavailable';
+  message: string;
+  /** Absent when waiting is unlikely to help. */
+  retryAfterSeconds?: number;
+}
+
+/** What a caller wants to do. A `job` is a write that was accepted earlier, and so may finish in a drain. */
+export type Access = 'read' | 'write' | 'job';
+
+/** A tenant that was never adopted has no fence, and works as it always did. */
+export const UNADOPTED: Standing = { state: 'active', reason: null, residence: 'home' };
+
+export const BRIEFLY_READ_ONLY: Refusal = {
+  status: 503,
+  code: 'organization_read_only',
+  message: 'This organization is read-only for now. Try again shortly.',
+  retryAfterSeconds: 60,
+};
+
+const READ_ONLY: Refusal = {
+  status: 403,
+  code: 'organization_read_only',
+  message: 'This organization is read-only.',
+};
+
+const BRIEFLY_UNAVAILABLE: Refusal = {
+  status: 503,
+  code: 'organization_unavailable',
+  message: 'This organization is unavailable for now. Try again shortly.',
+  retryAfterSeconds: 1,
+};
+
+const UNAVAILABLE: Refusal = {
+  status: 403,
+  code: 'organization_unavailable',
+  message: 'This organization is unavailable.',
+};
+
+/** The one policy behind every surface. A null standing is one that could not be learnt. */
+export function refusalFor(standing: Standing | null, access: Access): Refusal | null {
+  if (!standing) return access === 'read' ? null : BRIEFLY_UNAVAILABLE;
+  const { state, reason, residence } = standing;
+
+  // A copy outside the home cell is incomplete or stale, so it serves no reads either.
+  if (residence !== 'home') return BRIEFLY_UNAVAILABLE;
+  if (access === 'read') return null;
+  if (UNUSABLE.includes(state)) return UNAVAILABLE;
+  if (!isFrozen(state)) return null;
+  if (access === 'job' && state === 'read_only_initialization') return null;
+  return reason && !isBrief(reason) ? READ_ONLY : BRIEFLY_READ_ONLY;
+}

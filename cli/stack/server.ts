@@ -24,6 +24,8 @@ interface Launch {
   name: string;
   directory: string;
   command: string[];
+  /** Added to our own environment. */
+  env?: Record<string, string>;
   account?: Account;
   stopSignal: 'INT' | 'TERM';
   /** Rejects until the server takes requests. */
@@ -59,6 +61,7 @@ async function run(launch: Launch): Promise<() => Promise<void>> {
   const directory = openSync(launch.directory, 'r');
   const child = spawn('/bin/sh', ['-c', TETHER, 'sh', launch.stopSignal, ...launch.command], {
     ...launch.account,
+    env: { ...process.env, ...launch.env },
     cwd: '/',
     stdio: ['pipe', log, log, directory],
     // Out of reach of Ctrl-C, so that the servers' clients can finish first.

@@ -1,0 +1,60 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client } from 'pg';
+import { choosePort, HOST, type Server, startServer } from '../stack/server';
+
+export const EXAMPLE = join(__dirname, '../../example');
+
+export interface Seed {
+  name: string;
+  /** Each brings three notes with it. */
+  issues: number;
+}
+
+export async function withClient<T>(url: string, work: (client: Client) => Promise<T>): Promise<T> {
+  const client = new Client(url);
+  await client.connect();
+  try {
+    return await work(client);
+  } finally {
+    await client.end();
+  }
+}
+
+/** Creates the example's tables and organizations, unless an earlier run has. Ids count from 1, in order. */
+export function createSchema(url: string, seeds: Seed[]): Promise<void> {
+  return withClient(url, async (client) => {
+    const { rowCount } = await client.query(`select where to_regclass('public.organizations') is not null`);
+    if (rowCount) return;
+    await client.query('begin');
+    await client.query(readFileSync(join(EXAMPLE, 'schema.sql'), 'utf8'));
+    const seed = readFileSync(join(EXAMPLE, 'seed.sql'), 'utf8');
+    for (const { name, issues } of seeds) await client.query(seed, [name, issues]);
+    await client.query('commit; analyze');
+  });
+}
+
+export async function expectOk(url: string): Promise<void> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(5000) });
+  const body = await response.text();
+  if (!response.ok) throw new Error(`${url} answered ${response.status}: ${body}`);
+}
+
+/** Runs the example for one cell. */
+export async function startApplication(
+  directory: string,
+  cell: { database: string; redis: string },
+): Promise<Server & { url: string }> {
+  mkdirSync(directory, { recursive: true });
+  const port = await choosePort(join(directory, 'port'));
+  const url = `http://${HOST}:${port}`;
+  const server = await startServer({
+    name: 'The example application',
+    directory,
+    command: [process.execPath, join(EXAMPLE, 'main.js')],
+    env: { DATABASE_URL: cell.database, REDIS_URL: cell.redis, PORT: String(port) },
+    stopSignal: 'TERM',
+    probe: () => expectOk(`${url}/healthz`),
+  });
+  return { ...server, url };
+}

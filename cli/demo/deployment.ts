@@ -1,0 +1,126 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { stringify } from 'yaml';
+import { type CellName, type Stack, startStack } from '../stack';
+import { choosePassword, choosePort, HOST, startServer } from '../stack/server';
+import { createSchema, EXAMPLE, expectOk, type Seed, startApplication } from './application';
+
+export const CLI = join(__dirname, '../main.js');
+
+const CELLS: CellName[] = ['eu-1', 'eu-2'];
+
+/** The example on two cells with Cellwright beside it, set up by the commands a user would type. */
+export interface Deployment {
+  stack: Stack;
+  configFile: string;
+  apiUrl: string;
+  token: string;
+  tokenFile: string;
+  applications: Map<CellName, string>;
+}
+
+export interface DeploymentOptions {
+  directory: string;
+  /** The organizations that start out in eu-1. */
+  seeds: Seed[];
+  signal: AbortSignal;
+}
+
+export function announce(step: string): void {
+  process.stderr.write(`${step}\n`);
+}
+
+/** Runs a command and returns its output. Its progress and errors go straight to our standard error. */
+export async function cellwright(configFile: string, args: string[], signal: AbortSignal): Promise<string> {
+  announce(`$ cellwright ${args.join(' ')}`);
+  const child = spawn(process.execPath, [CLI, '--config', configFile, ...args], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+    signal,
+  });
+  const [output] = await Promise.all([text(child.stdout), once(child, 'exit')]);
+  if (child.exitCode !== 0) {
+    throw new Error(
+      `cellwright ${args[0]} exited with ${child.exitCode ?? child.signalCode}.\n${output}`.trim(),
+    );
+  }
+  return output;
+}
+
+/** Whatever was started is stopped again, in reverse order, however `work` or the start itself ends. */
+export async function withDeployment<T>(
+  { directory, seeds, signal }: DeploymentOptions,
+  work: (deployment: Deployment) => Promise<T>,
+): Promise<T> {
+  const running: { stop(): Promise<void> }[] = [];
+  function keep<Started extends (typeof running)[number]>(started: Started): Started {
+    running.unshift(started);
+    signal.throwIfAborted();
+    return started;
+  }
+
+  try {
+    announce('Starting Temporal, a control database and two cells');
+    const stack = keep(await startStack({ directory }));
+
+    announce('Starting the example application on both cells');
+    await createSchema(stack.postgres['eu-1'], seeds);
+    await createSchema(stack.postgres['eu-2'], []);
+    const applications = new Map<CellName, string>();
+    for (const name of CELLS) {
+      const cell = { database: stack.postgres[name], redis: stack.valkey[name] };
+      applications.set(name, keep(await startApplication(join(directory, `example-${name}`), cell)).url);
+    }
+
+    const deployment = await configure(directory, stack, applications);
+    await cellwright(deployment.configFile, ['install'], signal);
+    announce('$ cellwright serve');
+    keep(
+      await startServer({
+        name: 'Cellwright',
+        directory: join(directory, 'service'),
+        command: [process.execPath, CLI, '--config', deployment.configFile, 'serve'],
+        stopSignal: 'TERM',
+        probe: () => expectOk(`${deployment.apiUrl}/readyz`),
+      }),
+    );
+    await cellwright(deployment.configFile, ['adopt', '--cell', 'eu-1'], signal);
+    return await work(deployment);
+  } finally {
+    for (const started of running) await started.stop();
+  }
+}
+
+async function configure(
+  directory: string,
+  stack: Stack,
+  applications: Map<CellName, string>,
+): Promise<Deployment> {
+  const service = join(directory, 'service');
+  mkdirSync(service, { recursive: true });
+  const listen = `${HOST}:${await choosePort(join(service, 'port'))}`;
+  const tokenFile = join(service, 'token');
+  const token = choosePassword(tokenFile);
+
+  const cells = CELLS.map((name) => [
+    name,
+    {
+      database: stack.postgres[name],
+      address: applications.get(name),
+      queues: [{ kind: 'bullmq', url: stack.valkey[name] }],
+    },
+  ]);
+  const config = {
+    control: stack.postgres.control,
+    temporal: { address: stack.temporalAddress },
+    api: { listen, adminToken: token },
+    tenancy: 'tenancy.yml',
+    cells: Object.fromEntries(cells),
+  };
+  const configFile = join(directory, 'cellwright.yml');
+  writeFileSync(configFile, stringify(config), { mode: 0o600 });
+  copyFileSync(join(EXAMPLE, 'tenancy.yml'), join(directory, config.tenancy));
+  return { stack, configFile, apiUrl: `http://${listen}`, token, tokenFile, applications };
+}

@@ -31,5 +31,156 @@ create table cellwright.gates (
   primary key (organization_id, gate)
 );
 
+create function cellwright.set_gates(owner text, wanted text[]) returns void
+language sql as $$
+  -- First, since its row lock puts changes in order.
+  update cellwright.cell set fence_version = fence_version + 1;
+  select setval('cellwright.latest_fence_version', fence_version) from cellwright.cell;
+  delete from cellwright.gates where organization_id = owner and gate <> all (wanted);
+  insert into cellwright.gates select owner, unnest(wanted) on conflict do nothing;
+$$;
+
 grant usage on schema cellwright to public;
 grant select on cellwright.cell, cellwright.fences to public;
+
+-- The tenant tables. Owner templates go by position, not by name, and so outlast the application's renames.
+create table cellwright.tables (
+  name text primary key,
+  -- For format(): the owner of row r, where argument n names relations[n], or its column attnums[n].
+  owner_template text not null,
+  relations regclass[] not null,
+  attnums smallint[] not null
+);
+
+-- Null once a table or column that it needs is gone.
+create function cellwright.owner_expression(table_name text) returns text
+language sql stable as $$
+  select case when array_position(names, null) is null then format(owner_template, variadic names) end
+  from cellwright.tables t,
+    lateral (
+      select array_agg(case when ref.attnum = 0 then c.oid::regclass::text else quote_ident(a.attname) end order by n)
+      from unnest(t.relations, t.attnums) with ordinality ref(relation, attnum, n)
+      left join pg_class c on c.oid = ref.relation
+      left join pg_attribute a on a.attrelid = ref.relation and a.attnum = ref.attnum and not a.attisdropped
+    ) present(names)
+  where t.name = table_name
+$$;
+
+-- The slow way to an owner, taken between a schema migration and the next install.
+create function cellwright.owner_of(table_name text, tenant_row anyelement) returns text
+language plpgsql as $$
+declare
+  owner text;
+begin
+  execute format('select %s from (select ($1).*) r', coalesce(cellwright.owner_expression(table_name), 'null'))
+    into owner using tenant_row;
+  return owner;
+exception when syntax_error_or_access_rule_violation then
+  return null;
+end $$;
+
+-- A writer takes a shared advisory lock before it reads the gates. Nobody ever asks for one exclusively:
+-- whoever changes a gate commits, lists the holders, and waits for them. So no write queues, and none starves.
+create function cellwright.organization_lock(owner text) returns bigint
+language sql immutable return (x'63770001'::bigint << 32) | (hashtext(owner)::bigint & x'ffffffff'::bigint);
+-- Stands for any organization in a transaction that writes too many to lock each.
+create function cellwright.wide_lock() returns bigint
+language sql immutable return x'6377000200000000'::bigint;
+-- Taken for a row whose parent cannot be seen yet.
+create function cellwright.stray_lock() returns bigint
+language sql immutable return x'6377000200000001'::bigint;
+
+create function cellwright.snapshot_is_stale() returns boolean
+language plpgsql as $$
+begin
+  return (select fence_version from cellwright.cell)
+    is distinct from pg_sequence_last_value('cellwright.latest_fence_version');
+end $$;
+
+-- The committed gates, whatever the caller's snapshot shows.
+create function cellwright.gates_of(owner text) returns text[]
+language plpgsql as $$
+declare
+  candidate text;
+  present text[] := '{}';
+begin
+  if current_setting('transaction_isolation') = 'read committed' or not cellwright.snapshot_is_stale() then
+    return array(select gate from cellwright.gates where organization_id = owner);
+  end if;
+  -- A unique index sees past any snapshot, so try each gate against it and take the attempt back.
+  foreach candidate in array array['capturing', 'held', 'sealed'] loop
+    begin
+      insert into cellwright.gates values (owner, candidate);
+      raise sqlstate 'CW000';
+    exception
+      when unique_violation then present := present || candidate;
+      when sqlstate 'CW000' then null;
+    end;
+  end loop;
+  return present;
+end $$;
+
+create function cellwright.refuse() returns void
+language plpgsql as $$
+begin
+  raise sqlstate 'CW001' using message = 'This organization is currently in read-only mode.';
+end $$;
+
+-- Refuses the write, or says whether it must be logged.
+create function cellwright.admit(owner text) returns boolean
+language plpgsql as $$
+declare
+  -- Lock slots are shared by the whole server, and a cell-wide UPDATE must not use them up.
+  most_locks constant int := 16;
+  locks int := coalesce(nullif(current_setting('cellwright.locks', true), ''), '0');
+  gates text[];
+  ignored text;
+begin
+  ignored := pg_advisory_xact_lock_shared(
+    case when locks < most_locks then cellwright.organization_lock(owner) else cellwright.wide_lock() end);
+  gates := cellwright.gates_of(owner);
+  if gates = '{}' then
+    -- The lock makes any new gate wait for this transaction, so its next rows need not ask again.
+    ignored := set_config('cellwright.admitted', owner, true);
+    ignored := set_config('cellwright.locks', (locks + 1)::text, true);
+    return false;
+  end if;
+  if locks >= most_locks then
+    -- A switch waits for this lock alone, so that neighbours cannot lengthen its pause.
+    ignored := pg_advisory_xact_lock_shared(cellwright.organization_lock(owner));
+    gates := cellwright.gates_of(owner);
+  end if;
+  if gates && '{held,sealed}' then
+    perform cellwright.refuse();
+  end if;
+  return 'capturing' = any (gates);
+end $$;
+
+-- A row with no owner may gain one when its parent commits, so every move under way must look at it.
+create function cellwright.admit_stray() returns boolean
+language plpgsql as $$
+begin
+  perform pg_advisory_xact_lock_shared(cellwright.stray_lock());
+  return exists (select from cellwright.gates where gate = 'capturing');
+end $$;
+
+create function cellwright.fence_truncate() returns trigger
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  fenced boolean;
+begin
+  perform pg_advisory_xact_lock_shared(cellwright.wide_lock());
+  if current_setting('transaction_isolation') <> 'read committed' and cellwright.snapshot_is_stale() then
+    raise serialization_failure using message = 'A fence has changed since this transaction began.';
+  end if;
+  if not exists (select from cellwright.gates) then
+    return null;
+  end if;
+  execute format('select exists (select from %s r where %s in (select organization_id from cellwright.gates))',
+    tg_relid::regclass, coalesce(cellwright.owner_expression(tg_argv[0]), 'null')) into fenced;
+  -- A move cannot follow a TRUNCATE, even of rows that its snapshot has and this one has not.
+  if fenced or exists (select from cellwright.gates where gate = 'capturing') then
+    perform cellwright.refuse();
+  end if;
+  return null;
+end $$;

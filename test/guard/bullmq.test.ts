@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import { type Job, Queue, Worker } from 'bullmq';
+import { createGuard, currentOrganization, jobData, withOrganization } from '../../guard';
+import { servers, until } from '../support/servers';
+import { type Cell, createCell, HIT_FENCE } from './cell';
+
+const connection = { url: servers.valkey['eu-1'] };
+
+let cell: Cell;
+let queue: Queue;
+let worker: Worker;
+let parked: object[];
+let work: (job: Job) => Promise<unknown>;
+
+beforeAll(async () => {
+  cell = await createCell();
+});
+afterAll(() => cell.close());
+
+beforeEach(() => {
+  parked = [];
+  work = async () => currentOrganization() ?? 'nobody';
+  const guard = createGuard({ pool: cell.pool, logger: { warn: (fields) => parked.push(fields) } });
+  queue = new Queue(randomUUID(), { connection });
+  const processor = guard.processor((job: Job) => work(job));
+  worker = new Worker(queue.name, processor, { connection });
+});
+afterEach(async () => {
+  await worker.close();
+  await queue.obliterate({ force: true });
+  await queue.close();
+});
+
+const enqueue = (id: string, data = {}) => withOrganization(id, () => queue.add('build', jobData(data)));
+
+async function finished(job: Job) {
+  await until(async () => (await job.isCompleted()) || job.isFailed());
+  return (await queue.getJob(job.id!))!;
+}
+
+test('a job runs as the organization that enqueued it, whatever its arguments say', async () => {
+  const job = await finished(
+    await enqueue('1', { organizationId: '2', meta: { organizationId: '2', trace: 't' } }),
+  );
+  expect(job.returnvalue).toBe('1');
+  expect(job.data.meta).toEqual({ organizationId: '1', trace: 't' });
+});
+
+test('job data cannot be made without an organization, but a cell-wide job runs', async () => {
+  expect(() => jobData({})).toThrow('No organization is current');
+  expect((await finished(await queue.add('sweep', {}))).returnvalue).toBe('nobody');
+});
+
+test('jobs and their follow-ups finish during a drain', async () => {
+  await cell.set('draining', { state: 'read_only_initialization', reason: 'migration' });
+  work = async (job) => (job.name === 'build' ? queue.add('deploy', jobData({})) : currentOrganization());
+  await enqueue('draining');
+  await until(async () => (await queue.getCompletedCount()) === 2);
+  expect((await queue.getCompleted()).find(({ name }) => name === 'deploy')?.returnvalue).toBe('draining');
+  expect(parked).toEqual([]);
+});
+
+test.each([
+  { state: 'read_only', reason: 'incident' },
+  { state: 'read_only', reason: 'legal' },
+  { state: 'soft_deleted' },
+  { residence: 'incoming' },
+  { residence: 'away' },
+] as const)('with %j a job is parked, and later runs on its first attempt', async (standing) => {
+  await cell.set('parked', standing);
+  const job = await enqueue('parked');
+  expect((await finished(await enqueue('neighbour'))).returnvalue).toBe('neighbour');
+  await until(() => job.isDelayed());
+  expect(parked[0]).toMatchObject({ organization_id: 'parked', worker: 'build', jid: job.id });
+
+  await cell.set('parked', {});
+  await queue.promoteJobs();
+  expect(await finished(job)).toMatchObject({ returnvalue: 'parked', attemptsMade: 1 });
+});
+
+test('a job that meets the database fence is parked, and comes back by itself', async () => {
+  work = async () => (parked.length === 0 ? cell.pool.query(HIT_FENCE) : 'done');
+  expect(await finished(await enqueue('overtaken'))).toMatchObject({ returnvalue: 'done', attemptsMade: 1 });
+  expect(parked).toHaveLength(1);
+});
+
+test('any other error fails the job as usual', async () => {
+  work = () => cell.pool.query('select 1 / 0');
+  expect((await finished(await enqueue('1'))).failedReason).toBe('division by zero');
+});

@@ -1,0 +1,83 @@
+import { Redis } from 'ioredis';
+
+/** Far above any command of ours, and short enough that a frozen organization is not left waiting. */
+const TIMEOUT_MS = 3000;
+
+/** Redis did not do what was asked. It keeps no cause: the client's errors quote passwords and payloads. */
+export class RedisError extends Error {
+  override name = 'RedisError';
+
+  constructor(
+    message: string,
+    /** The server was reached, and said no. */
+    readonly refused = false,
+  ) {
+    super(message);
+  }
+}
+
+/** A connection that opens when needed and never replays a command: a call succeeds or fails promptly. */
+export class RedisConnection {
+  private client?: Redis;
+  private readonly failures = new WeakMap<Redis, Error>();
+  private closed = false;
+
+  constructor(
+    private readonly cell: string,
+    private readonly url: string,
+  ) {}
+
+  async use<T>(work: (client: Redis) => Promise<T>): Promise<T> {
+    const subject = `Redis of cell ${this.cell} (${new URL(this.url).host})`;
+    if (this.closed) throw new RedisError(`The connection to ${subject} was closed`);
+    if (!this.client || this.client.status === 'end') this.client = this.connect();
+    const client = this.client;
+    try {
+      return await work(client);
+    } catch (error) {
+      const { name, message } = this.failures.get(client) ?? (error as Error);
+      const refused = name === 'ReplyError';
+      // A socket that went silent may stay so for minutes, so the next call gets a new one.
+      if (!refused && this.client === client) this.disconnect();
+      throw new RedisError(`${subject} failed: ${message.replace(/, with args .*/s, '') || name}`, refused);
+    }
+  }
+
+  /** Runs a Lua script, which finds its input as JSON in ARGV[1]. */
+  async script<T>(source: string, input: object): Promise<T> {
+    return (await this.use((client) => client.eval(source, 0, JSON.stringify(input)))) as T;
+  }
+
+  /** Drops the socket. The next call opens another. */
+  disconnect(): void {
+    this.client?.disconnect();
+    this.client = undefined;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.disconnect();
+  }
+
+  private connect(): Redis {
+    const client = new Redis(this.url, {
+      protocol: 2,
+      connectionName: 'cellwright',
+      connectTimeout: TIMEOUT_MS,
+      commandTimeout: TIMEOUT_MS,
+      disconnectTimeout: 0,
+      retryStrategy: null,
+    });
+    client.on('error', (error: Error) => {
+      this.failures.set(client, error);
+      // After a failed SELECT the client would carry on in database 0, and find no jobs there.
+      client.disconnect();
+    });
+    return client;
+  }
+}
+
+/** Makes text match only itself in a SCAN pattern. */
+export function escapeGlob(text: string): string {
+  return text.replace(/[\\*?[\]]/g, '\\$&');
+}

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from 'pg';
-import { choosePort, HOST, type Server, startServer } from '../stack/server';
+import { choosePort, HOST } from '../stack/directory';
+import { type Server, startServer } from '../stack/server';
 
 export const EXAMPLE = join(__dirname, '../../example');
 

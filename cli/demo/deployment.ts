@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { stringify } from 'yaml';
 import { type CellName, type Stack, startStack } from '../stack';
-import { choosePassword, choosePort, HOST, startServer } from '../stack/server';
+import { choosePassword, choosePort, HOST } from '../stack/directory';
+import { startServer } from '../stack/server';
 import { createSchema, EXAMPLE, expectOk, type Seed, startApplication } from './application';
 
 export const CLI = join(__dirname, '../main.js');

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { lockDirectory } from './directory';
 import { startPostgres } from './postgres';
 import type { Server } from './server';
 import { startTemporal } from './temporal';
@@ -24,6 +25,7 @@ export interface Stack {
 
 /** Starts Temporal, a control database and two cells on loopback. They end with this process at the latest. */
 export async function startStack({ directory, fsync }: StackOptions): Promise<Stack> {
+  const unlock = lockDirectory(directory);
   const starting = [
     startTemporal({ directory: join(directory, 'temporal') }),
     startPostgres({ directory: join(directory, 'postgres-control'), fsync }),
@@ -33,9 +35,12 @@ export async function startStack({ directory, fsync }: StackOptions): Promise<St
     startValkey({ directory: join(directory, 'valkey-eu-2') }),
   ] as const;
 
-  async function stop(): Promise<void> {
+  let stopped: Promise<void> | undefined;
+  function stop(): Promise<void> {
     // A server that failed to start has nothing to stop.
-    await Promise.allSettled(starting.map(async (server: Promise<Server>) => (await server).stop()));
+    return (stopped ??= Promise.allSettled(
+      starting.map(async (server: Promise<Server>) => (await server).stop()),
+    ).then(unlock));
   }
 
   try {

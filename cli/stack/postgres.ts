@@ -10,12 +10,13 @@ import {
   renameSync,
   rmSync,
 } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Client } from 'pg';
-import { postgresAccount, type Account } from './account';
+import { choosePassword, choosePort, HOST } from './directory';
+import { postgresAccount, spawnOptions, type Account } from './processes';
 import { findPrograms } from './programs';
-import { choosePassword, choosePort, HOST, startServer, type Server } from './server';
+import { prepareDirectory, startServer, type Server } from './server';
 
 export interface PostgresServer extends Server {
   /** The superuser's URL for the database `postgres`. */
@@ -27,9 +28,8 @@ export async function startPostgres(options: {
   fsync?: boolean;
 }): Promise<PostgresServer> {
   const { postgres } = await findPrograms();
-  const directory = resolve(options.directory);
+  const directory = await prepareDirectory(options.directory);
   const account = postgresAccount();
-  mkdirSync(directory, { recursive: true });
   const password = choosePassword(join(directory, 'password'));
   if (!existsSync(join(directory, 'data'))) await createCluster(postgres, directory, account);
 
@@ -95,7 +95,7 @@ async function createCluster(postgres: string, directory: string, account?: Acco
       '--locale=C',
       '--no-sync',
     ],
-    { ...account, cwd: '/', stdio: ['ignore', 'ignore', 'pipe', descriptor] },
+    { ...spawnOptions(account), stdio: ['ignore', 'ignore', 'pipe', descriptor] },
   );
   closeSync(descriptor);
   const [errors] = await Promise.all([text(initdb.stderr!), once(initdb, 'exit')]);

@@ -1,16 +1,15 @@
 import { spawn } from 'node:child_process';
-import { randomBytes, randomInt } from 'node:crypto';
-import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { once } from 'node:events';
+import { closeSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import getPort, { portNumbers } from 'get-port';
-import type { Account } from './account';
-
-export const HOST = '127.0.0.1';
+import { runningProcess, spawnOptions, type Account } from './processes';
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
+const POLL_MS = 50;
 const LOG_TAIL_LINES = 15;
+const PID_FILE = 'server.pid';
 
 export interface Server {
   /** Shuts down and waits for the process to end. Safe to repeat. */
@@ -24,7 +23,7 @@ interface Launch {
   name: string;
   directory: string;
   command: string[];
-  /** Added to our own environment. */
+  /** Added to our own environment. Without it, the server gets a bare one. */
   env?: Record<string, string>;
   account?: Account;
   stopSignal: 'INT' | 'TERM';
@@ -57,12 +56,11 @@ export async function startServer(launch: Launch): Promise<Server> {
 /** Resolves, once the server is ready, with the function that stops it. */
 async function run(launch: Launch): Promise<() => Promise<void>> {
   const logFile = join(launch.directory, 'server.log');
-  const log = openSync(logFile, 'w', 0o600);
+  const log = openSync(logFile, 'a', 0o600);
   const directory = openSync(launch.directory, 'r');
   const child = spawn('/bin/sh', ['-c', TETHER, 'sh', launch.stopSignal, ...launch.command], {
-    ...launch.account,
-    env: { ...process.env, ...launch.env },
-    cwd: '/',
+    ...spawnOptions(launch.account),
+    ...(launch.env && { env: { ...process.env, ...launch.env } }),
     stdio: ['pipe', log, log, directory],
     // Out of reach of Ctrl-C, so that the servers' clients can finish first.
     detached: true,
@@ -70,11 +68,15 @@ async function run(launch: Launch): Promise<() => Promise<void>> {
   closeSync(log);
   closeSync(directory);
 
+  await once(child, 'spawn');
+  const pidFile = join(launch.directory, PID_FILE);
+  writeFileSync(pidFile, String(child.pid));
+
   let ending: string | undefined;
-  const ended = new Promise<string>((resolve) => {
-    child.once('error', (error) => resolve(error.message));
-    child.once('exit', (code, signal) => resolve(`it exited with ${signal ?? `status ${code}`}`));
-  }).then((how) => (ending = how));
+  const ended = once(child, 'exit').then(([code, signal]) => {
+    ending = `it exited with ${signal ?? `status ${code}`}`;
+    rmSync(pidFile, { force: true });
+  });
 
   async function stop(): Promise<void> {
     child.kill(`SIG${launch.stopSignal}`);
@@ -97,23 +99,17 @@ async function run(launch: Launch): Promise<() => Promise<void>> {
           cause: error,
         });
       }
-      await sleep(50);
+      await sleep(POLL_MS);
     }
   }
 }
 
-/** A free port: the one recorded in `file` where possible, so that URLs survive a restart. */
-export async function choosePort(file: string): Promise<number> {
-  // Below the ephemeral range, where an outgoing connection could take the port of a stopped server.
-  const first = randomInt(10_000, 32_000);
-  const previous = existsSync(file) ? [Number(readFileSync(file, 'utf8'))] : [];
-  const port = await getPort({ host: HOST, port: [...previous, ...portNumbers(first, first + 100)] });
-  writeFileSync(file, String(port));
-  return port;
-}
-
-/** The password recorded in `file`, made up on first use. */
-export function choosePassword(file: string): string {
-  if (!existsSync(file)) writeFileSync(file, randomBytes(16).toString('hex'), { mode: 0o600 });
-  return readFileSync(file, 'utf8');
+/** Creates a server's directory, waits for any last user of it to finish shutting down, and returns its full path. */
+export async function prepareDirectory(path: string): Promise<string> {
+  const directory = resolve(path);
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  // Bounded, since after a crash the number may belong to some other process.
+  const deadline = Date.now() + STOP_TIMEOUT_MS;
+  while (runningProcess(join(directory, PID_FILE)) && Date.now() < deadline) await sleep(POLL_MS);
+  return directory;
 }

@@ -1,7 +1,7 @@
-import { mkdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { choosePort, HOST } from './directory';
 import { findPrograms } from './programs';
-import { choosePort, HOST, startServer, type Server } from './server';
+import { prepareDirectory, startServer, type Server } from './server';
 
 export interface TemporalServer extends Server {
   /** `host:port` of the gRPC front end, which has the namespace `default`. */
@@ -20,8 +20,7 @@ const TUNING = [
 
 export async function startTemporal(options: { directory: string }): Promise<TemporalServer> {
   const { temporal } = await findPrograms();
-  const directory = resolve(options.directory);
-  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  const directory = await prepareDirectory(options.directory);
   const port = await choosePort(join(directory, 'port'));
   const uiPort = await choosePort(join(directory, 'ui-port'));
   const uiUrl = `http://${HOST}:${uiPort}`;
@@ -37,6 +36,7 @@ export async function startTemporal(options: { directory: string }): Promise<Tem
       `--port=${port}`,
       `--ui-port=${uiPort}`,
       `--db-filename=${join(directory, 'temporal.db')}`,
+      '--dynamic-config-value=frontend.enableServerVersionCheck=false',
       ...TUNING,
     ],
     stopSignal: 'TERM',

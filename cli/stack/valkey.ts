@@ -1,8 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Redis } from 'ioredis';
+import { choosePassword, choosePort, HOST } from './directory';
 import { findPrograms } from './programs';
-import { choosePassword, choosePort, HOST, startServer, type Server } from './server';
+import { prepareDirectory, startServer, type Server } from './server';
 
 export interface ValkeyServer extends Server {
   url: string;
@@ -10,8 +11,7 @@ export interface ValkeyServer extends Server {
 
 export async function startValkey(options: { directory: string }): Promise<ValkeyServer> {
   const { valkey } = await findPrograms();
-  const directory = resolve(options.directory);
-  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  const directory = await prepareDirectory(options.directory);
   const password = choosePassword(join(directory, 'password'));
   const port = await choosePort(join(directory, 'port'));
   const url = `redis://default:${password}@${HOST}:${port}`;

@@ -82,7 +82,7 @@ local function bundleOf(jobQueue, jobId)
     if not queue or seen[key] then return nil end
     seen[key] = true
     local state, score = stateOf(queue, id, math.huge)
-    if state == 'active' then return nil end
+    if state == 'active' or (not state and #members == 0) then return nil end
     if state and call('EXISTS', key) == 1 then
       absorb({ key, state, score })
       local children = call('SMEMBERS', key .. ':dependencies')

@@ -83,6 +83,11 @@ export class QueueDirectory {
   private async walk(): Promise<void> {
     const match = `${escapeGlob(this.prefix)}:*:meta`;
     await this.redis.use(async (client) => {
+      // One node of a cluster, or a replica, would look drained while jobs wait elsewhere.
+      const hello = (await client.call('HELLO', 2)) as unknown[];
+      if (hello.includes('cluster') || hello.includes('replica')) {
+        throw new Error('it is a replica or part of a cluster; name a standalone primary');
+      }
       for await (const keys of client.scanStream({ match, count: 5000 }) as AsyncIterable<string[]>) {
         for (const key of keys) this.note(key);
       }

@@ -38,7 +38,7 @@ export class BullmqStore implements JobStore {
     return (await this.redis.script<number>(REMOVE, { prefix, key, queue, id, digest })) === 1;
   }
 
-  async enqueue({ key, queue, id, body }: CarriedJob): Promise<void> {
+  async enqueue({ key, body }: CarriedJob): Promise<void> {
     const bundle = JSON.parse(body) as Bundle;
     const { prefix, organizationAt } = this.config;
     const displaced = new Set<Member>();
@@ -56,9 +56,8 @@ export class BullmqStore implements JobStore {
         }
         displaced.add(member);
       }
-      if (displaced.size === before) {
-        throw new Error(`Job ${id} of queue ${queue} has already been added to cell ${this.cell}`);
-      }
+      // Only this job can have an id made from its key: it came earlier, and its marker has expired.
+      if (displaced.size === before) return;
     }
   }
 

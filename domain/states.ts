@@ -31,3 +31,8 @@ export function isFrozen(state: State): boolean {
 export function isBrief(reason: Reason): boolean {
   return reason === 'migration' || reason === 'incident';
 }
+
+/** Whether holds for this reason are placed and lifted by operations, never by hand. */
+export function isToolingReason(reason: Reason): boolean {
+  return reason === 'migration' || reason === 'isolation';
+}

@@ -1,0 +1,94 @@
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { findOperation, getOperation, reportTrouble, type OperationRecord } from '../db/control/operations';
+import { changeOrganization, type OrganizationRecord } from '../db/control/organizations';
+import type { Session } from '../db/postgres';
+import { Refusal } from '../domain/errors';
+import { hasReached, type Failure, type OperationRef } from '../domain/operation';
+import { describeFailure } from '../services/failure';
+import { log } from '../services/log';
+import type { Platform } from '../services/platform';
+
+/** One try at one step of an operation. */
+export interface Attempt<Operation extends OperationRecord = OperationRecord> {
+  platform: Platform;
+  /** As it stood when the attempt began. */
+  operation: Operation;
+  /** Aborts when the attempt is cancelled, timed out or over. */
+  signal: AbortSignal;
+}
+
+// Cancellation reaches an activity only in answer to a heartbeat.
+export const HEARTBEAT_MS = 250;
+// About ten seconds of retries. Past that, giving the organization its writes back beats waiting.
+const ATTEMPTS_IN_PAUSE = 8;
+
+/** Runs an activity's work with heartbeats, and lets no error into history that could quote a row. */
+export async function runActivity<T>(
+  organizationId: string,
+  work: (signal: AbortSignal) => Promise<T>,
+  onFailure: (failure: Failure, attempt: number) => Promise<'retry' | 'give up' | void> = async () => {},
+): Promise<T> {
+  const context = Context.current();
+  const { isLocal, activityType: step, attempt } = context.info;
+  const over = new AbortController();
+  const heartbeat = isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  try {
+    return await work(AbortSignal.any([context.cancellationSignal, over.signal]));
+  } catch (error) {
+    context.cancellationSignal.throwIfAborted();
+    const failure = describeFailure(error);
+    log[failure.code === 'operation_ended' ? 'info' : 'error']({ organizationId, step, attempt, ...failure }, 'step failed');
+    const verdict = await onFailure(failure, attempt);
+    const nonRetryable = verdict ? verdict === 'give up' : failure.code !== 'unavailable';
+    throw ApplicationFailure.create({ type: failure.code, message: failure.message, nonRetryable });
+  } finally {
+    clearInterval(heartbeat);
+    over.abort();
+  }
+}
+
+export function attemptStep<T>(platform: Platform, ref: OperationRef, step: (attempt: Attempt) => Promise<T>): Promise<T> {
+  const { control } = platform;
+  let operation: OperationRecord | undefined;
+  return runActivity(
+    ref.organizationId,
+    async (signal) => {
+      // The API starts a workflow before it commits the operation, and holds the organization until then.
+      operation =
+        (await findOperation(control, ref.id)) ??
+        (await changeOrganization(control, ref.organizationId, (tx) => getOperation(tx, ref.id)));
+      if (operation.trouble && !operation.finishedAt) await reportTrouble(control, ref.id, null);
+      return step({ platform, operation, signal });
+    },
+    async (failure, attempt) => {
+      // Once the outcome is decided there is no other way to go, so even a lasting error waits for its repair.
+      const mustFinish = operation?.outcome && failure.code !== 'operation_ended';
+      if (!mustFinish && failure.code !== 'unavailable') return 'give up';
+      await reportTrouble(control, ref.id, failure).catch(() => {}); // It may be the one that is down.
+      const inPause = operation?.kind === 'move' && !operation.outcome && hasReached(operation, 'frozen');
+      return inPause && attempt >= ATTEMPTS_IN_PAUSE ? 'give up' : 'retry';
+    },
+  );
+}
+
+export function requireUndecided(operation: OperationRecord): void {
+  if (operation.outcome) {
+    throw new Refusal('operation_ended', operation.cause?.message ?? `The ${operation.kind} is past this step.`);
+  }
+  const limit = operation.kind === 'move' ? operation.options.maxPauseMs : undefined;
+  if (limit !== undefined && (operation.frozenMs ?? 0) > limit) {
+    throw new Refusal('max_pause_exceeded', `The pause passed its limit of ${limit} ms.`);
+  }
+}
+
+/** Changes the control database unless the operation has been decided, which makes a late attempt harmless. */
+export function advance<Operation extends OperationRecord, T>(
+  { platform, operation: { id, organizationId } }: Attempt<Operation>,
+  change: (tx: Session, organization: OrganizationRecord, operation: Operation) => Promise<T>,
+): Promise<T> {
+  return changeOrganization(platform.control, organizationId, async (tx, organization) => {
+    const operation = await getOperation(tx, id);
+    requireUndecided(operation);
+    return change(tx, organization, operation as Operation);
+  });
+}

@@ -1,0 +1,82 @@
+import type { OperationRef } from '../domain/operation';
+import type { Platform } from '../services/platform';
+import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
+import { syncFence } from './fence';
+import { confirmReadOnly, drainJobs, startReadOnly } from './freeze';
+import { applyCommand } from './lifecycle';
+import { copyTables, verifyCopy } from './move/copy';
+import { keepUp } from './move/follow';
+import { foreseeBlockers } from './move/foresee';
+import { checkCells, checkRows, concludeDryRun, purgeLeftover, startCapture } from './move/preflight';
+import { carryLateJobs, clearLog, discardCopy, purgeSource, retireFence } from './move/purge';
+import { applyLastRound, awaitReplicas, flipTopology, sealSource } from './move/switch';
+import * as operationSteps from './operation';
+import { deliverJobs } from './transit';
+
+/** These lead up to an operation's outcome. Replayed after it they do nothing, and after an undo they refuse. */
+const undecidedSteps = {
+  checkCells,
+  purgeLeftover,
+  startCapture,
+  checkRows,
+  concludeDryRun,
+  copyTables,
+  verifyCopy,
+  foreseeBlockers,
+  keepUp,
+  startReadOnly,
+  drainJobs,
+  confirmReadOnly,
+  sealSource,
+  applyLastRound,
+  awaitReplicas,
+  flipTopology,
+};
+const otherSteps = { ...operationSteps, discardCopy, clearLog, retireFence, carryLateJobs, purgeSource };
+const organizationSteps = { applyCommand, syncFence, deliverJobs };
+
+/** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
+export type Activities = {
+  [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps & typeof otherSteps)[Name] extends (
+    attempt: never,
+    ...rest: infer Rest
+  ) => infer Result
+    ? (operation: OperationRef, ...rest: Rest) => Result
+    : never;
+} & {
+  [Name in keyof typeof organizationSteps]: (typeof organizationSteps)[Name] extends (
+    platform: Platform,
+    ...rest: infer Rest
+  ) => infer Result
+    ? (...rest: Rest) => Result
+    : never;
+};
+
+type Step<Context> = (context: Context, ...rest: unknown[]) => Promise<unknown>;
+
+function bind<Context, Subject>(steps: object, wrap: (step: Step<Context>) => Step<Subject>): object {
+  return Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, wrap(step as Step<Context>)]));
+}
+
+export function createActivities(platform: Platform): Activities {
+  const ofOperation =
+    (step: Step<Attempt>): Step<OperationRef> =>
+    (ref, ...rest) =>
+      attemptStep(platform, ref, (attempt) => step(attempt, ...rest));
+  const whileUndecided = (step: Step<Attempt>): Step<OperationRef> =>
+    ofOperation(async (attempt, ...rest) => {
+      if (attempt.operation.outcome === 'committed') return [];
+      requireUndecided(attempt.operation);
+      return step(attempt, ...rest);
+    });
+  const ofOrganization =
+    (step: Step<Platform>): Step<string> =>
+    (id, ...rest) =>
+      runActivity(id, () => step(platform, id, ...rest));
+
+  return {
+    ...bind(undecidedSteps, whileUndecided),
+    ...bind(otherSteps, ofOperation),
+    ...bind(organizationSteps, ofOrganization),
+  } as Activities;
+}

@@ -1,0 +1,122 @@
+import pMap from 'p-map';
+import { checksum, requireEqual } from '../../db/cell/move/checksum';
+import { deferredConflicts } from '../../db/cell/move/conflicts';
+import { copiedPart, markCopied, planRanges, within, type Range } from '../../db/cell/move/ranges';
+import { copyRows, onDestination, type Transfer } from '../../db/cell/move/transfer';
+import { allOf, ownedBy } from '../../db/cell/ownership';
+import { reading } from '../../db/cell/sessions';
+import { getOperation, reportProgress, setStage } from '../../db/control/operations';
+import { refuseIfAny } from '../../domain/errors';
+import { hasReached } from '../../domain/operation';
+import type { TenantTable } from '../../domain/schema';
+import { advance, requireUndecided } from '../attempt';
+import { Follower } from './follow';
+import { inTurn, requireSameSchema, type MoveAttempt } from './route';
+
+// An open snapshot holds back vacuum for every tenant, so a long copy takes a new one this often.
+const PASS_MS = 60_000;
+// Fewer rows than this cannot mislead the planner enough to matter.
+const WORTH_ANALYZING = 10_000;
+
+const rowsIn = (ranges: Range[]): number => ranges.reduce((sum, range) => sum + range.planned_rows, 0);
+
+/** Copies in passes. Each first catches up what is there, so the copy always matches a single snapshot. */
+export async function copyTables(attempt: MoveAttempt): Promise<void> {
+  const { platform, operation } = attempt;
+  const { rangeRows, streams } = platform.config.copy;
+  const follower = new Follower(attempt);
+  await reportProgress(platform.control, operation.id, { status: 'copying', step: 'copying' });
+  const ranges = await inTurn(() => follower.own((transfer) => planRanges(transfer, rangeRows, streams)));
+
+  const report = async (): Promise<void> => {
+    requireUndecided(await getOperation(platform.control, operation.id));
+    const rows = rowsIn(ranges.filter((range) => range.copied));
+    await reportProgress(platform.control, operation.id, { rows, totalRows: rowsIn(ranges) });
+  };
+  const pass = async (transfer: Transfer, snapshot: string): Promise<void> => {
+    const deadline = performance.now() + PASS_MS;
+    for (const wave of waves(transfer.schema.tables, ranges)) {
+      const copy = async ({ table, range }: Task): Promise<void> => {
+        if (performance.now() > deadline) return;
+        await copyRange(transfer, snapshot, table, range);
+        if (range.planned_rows > 0) await report();
+      };
+      await pMap(wave, copy, { concurrency: streams });
+    }
+  };
+
+  await report();
+  while (ranges.some((range) => !range.copied)) {
+    await inTurn(() => follower.atSnapshot(pass, (table) => copiedPart(table, ranges)));
+  }
+  await follower.own((transfer) => analyze(transfer, ranges));
+}
+
+interface Task {
+  table: TenantTable;
+  range: Range;
+}
+
+/** Parents finish before their children start, so every copied row's owner can be found on the destination. */
+function waves(tables: TenantTable[], ranges: Range[]): Task[][] {
+  const depthOf = ({ link }: TenantTable): number => (link.parent ? 1 + depthOf(link.parent.table) : 0);
+  const byDepth: (Task & { turn: number })[][] = [];
+  for (const table of tables) {
+    const left = ranges.filter((range) => range.table_name === table.sql && !range.copied);
+    (byDepth[depthOf(table)] ??= []).push(...left.map((range, turn) => ({ table, range, turn })));
+  }
+  // Tables take turns, since streams into one table contend for the same index pages.
+  return byDepth.map((tasks) => tasks.toSorted((a, b) => a.turn - b.turn));
+}
+
+async function copyRange(transfer: Transfer, snapshot: string, table: TenantTable, range: Range): Promise<void> {
+  const where = `${ownedBy(table, transfer.organizationId)} and ${within(table, range)}`;
+  await onDestination(transfer, async (destination) => {
+    await reading(transfer.source, (source) => copyRows(source, destination, { table, where }), snapshot);
+    await markCopied(destination, transfer, range);
+  });
+  range.copied = true;
+}
+
+/** Until it knows of the newcomer, the planner takes it for one row: in our checks, and in the application. */
+async function analyze(transfer: Transfer, ranges: Range[]): Promise<void> {
+  const large = transfer.schema.tables.filter(
+    (table) => rowsIn(ranges.filter((range) => range.table_name === table.sql)) >= WORTH_ANALYZING,
+  );
+  await pMap(
+    large,
+    ({ sql, link }) => onDestination(transfer, (tx) => tx.run(`analyze (skip_locked) ${sql} (${link.column.sql})`)),
+    { concurrency: 2 },
+  );
+}
+
+/** Compares every row, at one snapshot, while the organization is still writable. */
+export async function verifyCopy(attempt: MoveAttempt): Promise<void> {
+  const { platform, operation } = attempt;
+  await reportProgress(platform.control, operation.id, { step: 'verifying' });
+  const compare = async (transfer: Transfer, snapshot: string, table: TenantTable): Promise<number> => {
+    const rows = allOf(table, transfer.organizationId);
+    const sums = await Promise.all([
+      reading(transfer.source, (source) => checksum(source, rows), snapshot),
+      onDestination(transfer, async (destination) => {
+        refuseIfAny('copy_rejected', 'The copy breaks a constraint', await deferredConflicts(destination, rows));
+        return checksum(destination, rows);
+      }),
+    ]);
+    return requireEqual(table, ...sums);
+  };
+  const counts = await inTurn(() =>
+    new Follower(attempt).atSnapshot((transfer, snapshot) =>
+      pMap(transfer.schema.tables, (table) => compare(transfer, snapshot, table), {
+        concurrency: platform.config.copy.streams,
+      }),
+    ),
+  );
+  await requireSameSchema(attempt);
+
+  const rows = counts.reduce((sum, count) => sum + count, 0);
+  await advance(attempt, async (tx, _, current) => {
+    if (!hasReached(current, 'verified')) await setStage(tx, current.id, 'verified', 'copying');
+    await reportProgress(tx, current.id, { step: 'catching up', rows, totalRows: rows });
+  });
+}

@@ -1,0 +1,38 @@
+import { listWriters } from '../../db/cell/writers';
+import type { Blocker } from '../../domain/blockers';
+import { foreseeable, WAITING_KINDS } from '../../domain/drain';
+import { hasReached, type Wait } from '../../domain/operation';
+import { readJobs } from '../../services/readiness';
+import { watchesOf } from '../freeze';
+import { storeOf } from '../transit';
+import { untilClear } from '../waiting';
+import { Follower } from './follow';
+import { requireSameSchema, type MoveAttempt } from './route';
+
+// The last round runs inside the pause. One of this size takes tens of milliseconds.
+const CLOSE_BEHIND = 1000;
+
+export async function foreseenBlockers(attempt: MoveAttempt, waived: Wait['waived']): Promise<Blocker[]> {
+  const { platform, operation } = attempt;
+  const source = platform.cell(operation.source);
+  if (WAITING_KINDS.some((kind) => waived.includes(kind))) {
+    for (const name of source.stores.keys()) storeOf(platform, operation.destination, name);
+  }
+  const [jobs, writers] = await Promise.all([
+    readJobs(watchesOf(attempt, source)),
+    listWriters(source.db, operation.organizationId, 'own'),
+  ]);
+  const blockers = [...jobs.blockers, ...writers.map((writer) => writer.blocker)];
+  return foreseeable({ ...jobs, blockers }, Date.now()).filter(({ kind }) => !waived.includes(kind));
+}
+
+/** Waits, with the organization still writable, for a moment at which its pause would be short. */
+export async function foreseeBlockers(attempt: MoveAttempt, { patienceMs, waived }: Wait): Promise<Blocker[]> {
+  if (hasReached(attempt.operation, 'frozen')) return [];
+  await requireSameSchema(attempt);
+  const follower = new Follower(attempt);
+  return untilClear(attempt, patienceMs, async () => [
+    ...(await foreseenBlockers(attempt, waived)),
+    ...(await follower.catchUp(CLOSE_BEHIND, patienceMs)),
+  ]);
+}

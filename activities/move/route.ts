@@ -1,0 +1,54 @@
+import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
+import { readFingerprint } from '../../db/cell/catalog';
+import type { Route } from '../../db/cell/move/transfer';
+import { yieldingToDdl, type Work } from '../../db/cell/sessions';
+import type { MoveRecord } from '../../db/control/operations';
+import { Refusal } from '../../domain/errors';
+import type { Schema } from '../../domain/schema';
+import { loadSchema } from '../../services/checks';
+import { describeFailure } from '../../services/failure';
+import type { Attempt } from '../attempt';
+
+export type MoveAttempt = Attempt<MoveRecord>;
+
+export function workIn({ platform, operation, signal }: Attempt, cell: string): Work {
+  const { id: operationId, organizationId } = operation;
+  return { cell: platform.cell(cell).db, operationId, organizationId, signal };
+}
+
+// Keeps the catalog from being read inside the pause. The fingerprints show if an entry has gone stale.
+const schemas = new LRUCache<string, Schema>({ max: 50 });
+
+export function readFingerprints({ platform, operation }: MoveAttempt): Promise<string[]> {
+  return Promise.all([operation.source, operation.destination].map((name) => readFingerprint(platform.cell(name).db)));
+}
+
+export async function requireSameSchema(attempt: MoveAttempt): Promise<void> {
+  const { source, destination, fingerprints } = attempt.operation;
+  const now = await readFingerprints(attempt);
+  const changed = [source, destination].find((_, index) => now[index] !== fingerprints?.[index]);
+  if (!changed) return;
+  throw new Refusal(
+    'schema_changed',
+    `Tables, partitions or triggers changed in cell ${changed} during the move. Run cellwright install, then move again.`,
+  );
+}
+
+/** Works on both ends of a move. If that fails because of a schema change, says so instead. */
+export async function onRoute<T>(attempt: MoveAttempt, work: (route: Route) => Promise<T>): Promise<T> {
+  const { platform, operation } = attempt;
+  try {
+    const schema = schemas.get(operation.id) ?? (await loadSchema(platform, platform.cell(operation.source)));
+    schemas.set(operation.id, schema);
+    const [source, destination] = [workIn(attempt, operation.source), workIn(attempt, operation.destination)];
+    const route = { organizationId: operation.organizationId, schema, source, destination };
+    return await yieldingToDdl([source, destination], () => work(route));
+  } catch (error) {
+    if (!['unavailable', 'operation_ended'].includes(describeFailure(error).code)) await requireSameSchema(attempt);
+    throw error;
+  }
+}
+
+/** Bulk work takes several connections. Taking turns leaves enough for the moves that are in their pause. */
+export const inTurn = pLimit(3);

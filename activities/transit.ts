@@ -1,0 +1,72 @@
+import { getOrganization } from '../db/control/organizations';
+import { forgetJobs, markRemoved, nextJobs, saveJobs, type InTransit } from '../db/control/transit';
+import type { Session } from '../db/postgres';
+import type { JobKind } from '../domain/blockers';
+import { Refusal } from '../domain/errors';
+import type { CarriedJob, JobStore } from '../queues/store';
+import { log } from '../services/log';
+import type { Platform } from '../services/platform';
+import type { Watches } from '../services/readiness';
+
+const BATCH = 200;
+
+type Carried = InTransit<CarriedJob>;
+
+export interface Lift {
+  organizationId: string;
+  cell: string;
+  /** Where they are bound, if that is known. */
+  destination?: string;
+  watches: Watches;
+  kinds: JobKind[];
+  /** Runs `save` in a transaction, unless it has become too late to take jobs from this cell. */
+  whileAllowed: (save: (tx: Session) => Promise<Carried[]>) => Promise<Carried[]>;
+}
+
+/** Takes waiting jobs off a cell. Each is saved before it is removed, so a crash at any point loses none. */
+export async function liftJobs(platform: Platform, lift: Lift): Promise<void> {
+  for (const [store, watch] of lift.watches) {
+    const batch: CarriedJob[] = [];
+    const flush = async (): Promise<void> => {
+      if (lift.destination) storeOf(platform, lift.destination, store);
+      const saved = await lift.whileAllowed((tx) => saveJobs(tx, lift.organizationId, lift.cell, store, batch.splice(0)));
+      await removeFromStores(platform, saved);
+    };
+    for await (const job of watch.export(lift.kinds)) if (batch.push(job) === BATCH) await flush();
+    if (batch.length > 0) await flush();
+  }
+}
+
+/** Returns those that are ours to deliver. The others started meanwhile, and stay with their store. */
+async function removeFromStores(platform: Platform, jobs: Carried[]): Promise<Carried[]> {
+  const removed = await Promise.all(
+    jobs.map(async ({ removed, cell, store, job }) => removed || storeOf(platform, cell, store).remove(job)),
+  );
+  const ours = jobs.filter((_, index) => removed[index]);
+  await markRemoved(platform.control, ours);
+  await forgetJobs(platform.control, jobs.filter((_, index) => !removed[index]));
+  return ours;
+}
+
+/** Enqueues the jobs in transit in the organization's home, if it is active. Otherwise they wait until it is. */
+export async function deliverJobs(platform: Platform, organizationId: string): Promise<void> {
+  for (;;) {
+    const jobs = await nextJobs<CarriedJob>(platform.control, organizationId, BATCH);
+    if (jobs.length === 0) return;
+    const { state, cell } = await getOrganization(platform.control, organizationId);
+    if (state !== 'active') return;
+
+    const ours = await removeFromStores(platform, jobs);
+    for (const { store, job } of ours) {
+      await storeOf(platform, cell, store).enqueue(job);
+      log.info({ organization_id: organizationId, worker: job.worker, jid: job.id, cell }, 'job carried');
+    }
+    await forgetJobs(platform.control, ours);
+  }
+}
+
+export function storeOf(platform: Platform, cell: string, name: string): JobStore {
+  const store = platform.cell(cell).stores.get(name);
+  if (store) return store;
+  throw new Refusal('invalid_configuration', `Jobs cannot be carried to cell ${cell}: add a queue to match ${name}.`);
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { Refusal } from '../domain/errors';
+import type { Actor } from '../domain/lifecycle';
+import { describeIssue } from '../services/config';
+import type { Platform } from '../services/platform';
+import type { Workflows } from './workflows';
+
+export interface Context {
+  platform: Platform;
+  workflows: Workflows;
+  actor: Actor;
+}
+
+interface Input<Params, Query, Body> {
+  params: Params;
+  query: Query;
+  body: Body;
+}
+
+/** One definition serves the request, validates it, and describes it in the OpenAPI document. */
+export interface Route<Params = unknown, Query = unknown, Body = unknown, Answer = unknown> {
+  method: 'get' | 'post' | 'patch' | 'put' | 'delete';
+  /** With parameters in braces. */
+  path: string;
+  summary: string;
+  params?: z.ZodType<Params>;
+  query?: z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  answer: z.ZodType<Answer>;
+  /** For work that goes on after the answer, which is then a 202: where to follow it. */
+  location?(answer: Answer): string;
+  handle(input: Input<Params, Query, Body>, context: Context): Promise<NoInfer<Answer>>;
+}
+
+export function route<Params, Query, Body, Answer>(definition: Route<Params, Query, Body, Answer>): Route {
+  return definition;
+}
+
+const NOTHING = z.strictObject({});
+
+export function parseInput(route: Route, raw: Input<unknown, unknown, unknown>): Input<unknown, unknown, unknown> {
+  const { params = NOTHING, query = NOTHING, body = NOTHING } = route;
+  const parsed = z.object({ params, query, body }).safeParse({ ...raw, body: raw.body ?? {} });
+  if (parsed.success) return parsed.data;
+  throw new Refusal('invalid_request', parsed.error.issues.map(describeIssue).join('; '));
+}

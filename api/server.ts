@@ -1,0 +1,15 @@
+import { once } from 'node:events';
+import { Refusal } from '../domain/errors';
+import type { Platform, Running } from '../services/platform';
+import { createApp } from './app';
+import { Workflows } from './workflows';
+
+export async function startApi(platform: Platform): Promise<Running> {
+  const { host, port } = platform.config.api.listen;
+  const workflows = new Workflows(platform.config.temporal);
+  const server = createApp(platform, workflows).listen(port, host);
+  await once(server, 'listening').catch((error: NodeJS.ErrnoException) => {
+    throw new Refusal('invalid_configuration', `Cannot listen on ${host}:${port} (${error.code}); change api.listen.`);
+  });
+  return { stopped: once(server, 'close').then(() => workflows.close()), stop: () => server.close() };
+}

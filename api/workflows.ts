@@ -1,0 +1,103 @@
+import { randomUUID } from 'node:crypto';
+import {
+  ApplicationFailure,
+  Client,
+  Connection,
+  WithStartWorkflowOperation,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import type { OperationRecord } from '../db/control/operations';
+import type { Command } from '../domain/commands';
+import type { Config } from '../domain/config';
+import { isErrorCode, Refusal } from '../domain/errors';
+import type { Actor } from '../domain/lifecycle';
+import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
+import { commandUpdate, decideUpdate, purgeSignal, retirementIdOf, type OperationInput } from '../workflows/messages';
+
+const CALL_MS = 3000;
+// An update needs a worker too, and waits behind the local activities that its workflow is running.
+const UPDATE_MS = 8000;
+
+const WORKFLOW_TYPES: Record<OperationKind, string> = { move: 'moveOrganization', freeze: 'freezeOrganization' };
+
+/** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */
+export class Workflows {
+  readonly #client: Client;
+  readonly #options: { taskQueue: string; workflowTaskTimeout: number };
+
+  constructor(private readonly config: Config['temporal']) {
+    const connection = Connection.lazy({ address: config.address });
+    this.#client = new Client({ connection, namespace: config.namespace });
+    // A pause runs within one workflow task, so this is how long a worker's death can lengthen it.
+    this.#options = { taskQueue: config.taskQueue, workflowTaskTimeout: 4000 };
+  }
+
+  async ping(): Promise<void> {
+    await this.#call(CALL_MS, () => this.#client.workflowService.describeNamespace({ namespace: this.config.namespace }));
+  }
+
+  async start(operation: OperationRecord, abortedBy?: Actor): Promise<void> {
+    const { id, kind, organizationId, options } = operation;
+    const input: OperationInput = { id, organizationId, options, abortedBy };
+    await this.#call(CALL_MS, () =>
+      this.#client.workflow.start(WORKFLOW_TYPES[kind], {
+        ...this.#options,
+        workflowId: workflowIdOf(operation),
+        workflowIdConflictPolicy: 'USE_EXISTING',
+        args: [input],
+      }),
+    );
+  }
+
+  async decide(operation: OperationRecord, decision: Decision, actor: Actor): Promise<void> {
+    const handle = this.#client.workflow.getHandle(workflowIdOf(operation));
+    try {
+      await this.#call(UPDATE_MS, () => handle.executeUpdate(decideUpdate, { args: [decision, actor] }));
+    } catch (error) {
+      if (!(error instanceof Refusal && error.cause instanceof WorkflowNotFoundError)) throw error;
+      if (decision === 'abort') return this.start(operation, actor);
+      throw new Refusal('decision_not_expected', `Its workflow has ended. If it was terminated, abort cleans up.`);
+    }
+  }
+
+  async command(organizationId: string, command: Omit<Command, 'id' | 'notAfter'>): Promise<void> {
+    const startWorkflowOperation = new WithStartWorkflowOperation('organizationLifecycle', {
+      ...this.#options,
+      workflowId: `organization-${organizationId}`,
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      args: [organizationId],
+    });
+    const args: [Command] = [{ ...command, id: randomUUID(), notAfter: Date.now() + UPDATE_MS - 1000 }];
+    await this.#call(UPDATE_MS, () =>
+      this.#client.workflow.executeUpdateWithStart(commandUpdate, { args, startWorkflowOperation }),
+    );
+  }
+
+  async purge({ id, organizationId }: OperationRecord): Promise<void> {
+    const move = { id, organizationId };
+    await this.#call(CALL_MS, () =>
+      this.#client.workflow.signalWithStart('retireSource', {
+        ...this.#options,
+        workflowId: retirementIdOf(move),
+        args: [move, Date.now()],
+        signal: purgeSignal,
+      }),
+    );
+  }
+
+  async close(): Promise<void> {
+    await this.#client.connection.close();
+  }
+
+  async #call<T>(limitMs: number, call: () => Promise<T>): Promise<T> {
+    try {
+      return await this.#client.withDeadline(Date.now() + limitMs, call);
+    } catch (error) {
+      for (let cause = error; cause instanceof Error; cause = cause.cause) {
+        if (cause instanceof ApplicationFailure && isErrorCode(cause.type)) throw new Refusal(cause.type, cause.message);
+      }
+      const message = `No answer from Temporal at ${this.config.address}, or from a worker. Are both running?`;
+      throw new Refusal('unavailable', message, { cause: error });
+    }
+  }
+}

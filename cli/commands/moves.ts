@@ -1,0 +1,94 @@
+import type { Page } from '../../api/pages';
+import { durationSchema } from '../../domain/duration';
+import { Refusal } from '../../domain/errors';
+import { ANSWERS, DECISION_SUMMARIES, DECISIONS, type Move, type Operation, type Status } from '../../domain/operation';
+import { path, type ApiClient } from '../client';
+import { checkedBy, type Cli } from '../context';
+import { describe, follow, watch } from '../follow';
+import { columns, count, EXIT, note } from '../output';
+
+/** Follows an operation, prints how it stands, and succeeds only if it ends as `wanted`. */
+export async function conclude(cli: Cli, api: ApiClient, id: string, wanted: Status = 'done'): Promise<void> {
+  const operation = await follow(api, id, cli.interactive);
+  cli.print(operation, describe(operation));
+  const answers = ANSWERS[operation.status];
+  if (answers) note(`Waiting for an operator: cellwright moves ${answers.join('|')} ${id}`);
+  process.exitCode = answers ? EXIT.waiting : operation.status === wanted ? EXIT.done : EXIT.failed;
+}
+
+/** The id given, or else that of the only move that `fits`. */
+async function chosen(api: ApiClient, id: string | undefined, query: string, fits = (_: Move): boolean => true): Promise<string> {
+  if (id) return id;
+  const [only, ...others] = (await api.get<Page<Move>>(`/moves?${query}`)).items.filter(fits);
+  if (only && others.length === 0) return only.id;
+  throw new Refusal('operation_not_found', `${only ? 'Several moves fit' : 'No move fits'}; see cellwright moves list.`);
+}
+
+export function addMoveCommands(cli: Cli): void {
+  cli.program
+    .command('move')
+    .description('move an organization to another cell, and follow the move')
+    .argument('<id>', "the organization's id")
+    .requiredOption('--to <cell>', 'the destination')
+    .option('--dry-run', 'check and count, and change nothing')
+    .option('--auto-approve', 'go on to the pause once the copy is verified')
+    .option('--carry-jobs', 'carry scheduled, retrying and cron jobs over instead of waiting for them')
+    .option('--carry-holds', 'move a held organization, and keep its holds')
+    .option('--max-pause <duration>', 'abort if writes have been paused this long', checkedBy(durationSchema))
+    .action(async (organizationId: string, options: object) => {
+      const api = await cli.api();
+      const { id } = await api.post<Move>('/moves', { organizationId, ...options });
+      note(`move ${id}`);
+      await conclude(cli, api, id);
+    });
+
+  const moves = cli.program.command('moves').description('supervise moves');
+
+  moves
+    .command('list')
+    .description('list moves, newest first')
+    .option('--cursor <cursor>', 'go on from an earlier page')
+    .action(async ({ cursor }: { cursor?: string }) => {
+      const page = await (await cli.api()).get<Page<Move>>(cursor ? path`/moves?cursor=${cursor}` : '/moves');
+      const rows = page.items.map((it) => [it.id, it.organizationId, it.from, it.to, it.status, count(it.rows), it.pauseMs]);
+      cli.print(page, columns([['ID', 'ORGANIZATION', 'FROM', 'TO', 'STATUS', 'ROWS', 'PAUSE MS'], ...rows]));
+      if (page.nextCursor) note(`There are more: --cursor ${page.nextCursor}`);
+    });
+
+  moves
+    .command('show')
+    .description('show a move')
+    .argument('[move-id]', 'by default, the newest')
+    .action(async (id?: string) => {
+      const api = await cli.api();
+      const move = await api.get<Operation>(path`/operations/${await chosen(api, id, 'limit=1')}`);
+      cli.print(move, describe(move));
+    });
+
+  for (const decision of DECISIONS) {
+    moves
+      .command(decision)
+      .description(DECISION_SUMMARIES[decision].toLowerCase())
+      .argument('[move-id]', 'a move or a freeze; by default, the only move under way')
+      .action(async (given?: string) => {
+        const api = await cli.api();
+        const id = await chosen(api, given, 'unfinished=true');
+        await api.post(path`/operations/${id}/${decision}`);
+        await conclude(cli, api, id, decision === 'abort' ? 'aborted' : 'done');
+      });
+  }
+
+  moves
+    .command('purge')
+    .description('delete the copy that a move left on its source, now')
+    .argument('[move-id]', 'by default, the only move that has a copy')
+    .action(async (given?: string) => {
+      const api = await cli.api();
+      const id = await chosen(api, given, 'limit=1000', (move) => move.sourceCopy === 'kept');
+      await api.post(path`/moves/${id}/purge`);
+      for await (const move of watch(api, id)) {
+        if (move.error) throw new Refusal(move.error.code, move.error.message);
+        if (move.kind === 'move' && move.sourceCopy === 'purged') return cli.print(move, describe(move));
+      }
+    });
+}

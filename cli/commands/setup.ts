@@ -1,0 +1,67 @@
+import type { Platform, Running } from '../../services/platform';
+import type { Cli } from '../context';
+import { count, note } from '../output';
+
+const PARTS = {
+  worker: async (platform: Platform): Promise<Running> => (await import('../../worker/worker.js')).startWorker(platform),
+  api: async (platform: Platform): Promise<Running> => (await import('../../api/server.js')).startApi(platform),
+};
+
+export function addSetupCommands(cli: Cli): void {
+  const { program } = cli;
+
+  program
+    .command('demo')
+    .description('move an organization under load on a throwaway local stack, then exit')
+    .action(async () => {
+      process.exitCode = await (await import('../demo/demo.js')).runDemo({ json: cli.json });
+    });
+
+  program
+    .command('dev')
+    .description('run the local stack, the service and the example, keeping their data')
+    .action(async () => (await import('../demo/dev.js')).runDev());
+
+  program
+    .command('install')
+    .description('migrate the control database and fit every cell; repeat after a schema migration')
+    .option('--dry-run', "print the SQL for the application's tables, and change nothing")
+    .action(({ dryRun }: { dryRun?: boolean }) =>
+      cli.withPlatform(async (platform) => {
+        const { install, planInstall } = await import('../setup/install.js');
+        if (dryRun) {
+          const plan = await planInstall(platform);
+          const sql = plan.flatMap(({ cell, statements }) => [`-- ${cell}`, ...statements.map((it) => `${it};`)]);
+          return cli.print({ cells: plan }, sql.join('\n'));
+        }
+        const result = await install(platform);
+        result.warnings.forEach(note);
+        cli.print(result, result.cells.map((it) => `${it.name}: ${it.tables} tables fenced, ${it.changed} changed`).join('\n'));
+      }),
+    );
+
+  program
+    .command('adopt')
+    .description("register a cell's existing tenants as active organizations")
+    .argument('[id...]', 'the tenants to adopt; by default, all')
+    .requiredOption('--cell <cell>', 'the cell that holds them')
+    .action((ids: string[], { cell }: { cell: string }) =>
+      cli.withPlatform(async (platform) => {
+        const result = await (await import('../setup/adopt.js')).adopt(platform, cell, ids);
+        const { adopted, alreadyKnown, notIsolated } = result;
+        const tangled = notIsolated.length > 0 ? `\nNot isolated, so not movable: ${notIsolated.join(', ')}` : '';
+        cli.print(result, `${cell}: ${count(adopted)} adopted, ${count(alreadyKnown)} already known${tangled}`);
+      }),
+    );
+
+  for (const [name, description, parts] of [
+    ['serve', 'run the API and a worker', [PARTS.worker, PARTS.api]],
+    ['api', 'run only the API', [PARTS.api]],
+    ['worker', 'run only a worker', [PARTS.worker]],
+  ] as const) {
+    program
+      .command(name)
+      .description(description)
+      .action(() => cli.withPlatform(async (platform) => (await import('../setup/serve.js')).serve(platform, [...parts])));
+  }
+}

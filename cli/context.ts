@@ -1,0 +1,51 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import type { z } from 'zod';
+import type { Platform } from '../services/platform';
+import { loadConfig } from '../services/config';
+import { ApiClient } from './client';
+import { print } from './output';
+
+/** What every command has: the global options, and what they lead to. */
+export class Cli {
+  constructor(readonly program: Command) {}
+
+  get json(): boolean {
+    return this.program.opts<{ json?: boolean }>().json === true;
+  }
+
+  get interactive(): boolean {
+    return !this.json && process.stdin.isTTY && process.stderr.isTTY;
+  }
+
+  print(document: unknown, text: string): void {
+    print(this.json, document, text);
+  }
+
+  async api(): Promise<ApiClient> {
+    return new ApiClient((await loadConfig(this.#configFile)).api);
+  }
+
+  /** For the commands that go to the databases themselves. The others start faster without loading them. */
+  async withPlatform(work: (platform: Platform) => Promise<void>): Promise<void> {
+    const { Platform } = await import('../services/platform.js');
+    const platform = new Platform(await loadConfig(this.#configFile));
+    try {
+      await work(platform);
+    } finally {
+      await platform.close();
+    }
+  }
+
+  get #configFile(): string {
+    return this.program.opts<{ config: string }>().config;
+  }
+}
+
+/** Makes a bad value a usage error, and passes a good one on as it was typed. */
+export function checkedBy(schema: z.ZodType): (value: string) => string {
+  return (value) => {
+    const issue = schema.safeParse(value).error?.issues[0];
+    if (issue) throw new InvalidArgumentError(issue.message);
+    return value;
+  };
+}

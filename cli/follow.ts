@@ -1,0 +1,86 @@
+import { createInterface } from 'node:readline/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeBlocker } from '../domain/drain';
+import { Refusal } from '../domain/errors';
+import { ANSWERS, isFinal, type Decision, type Operation } from '../domain/operation';
+import { path, type ApiClient } from './client';
+import { columns, count, note } from './output';
+import { Progress } from './progress';
+
+const POLL_MS = 50;
+// The operation outlives a restart of the API, and so should the command that follows it.
+const OUTAGE_MS = 60_000;
+
+/** Yields the operation's state, over and over. */
+export async function* watch(api: ApiClient, id: string): AsyncGenerator<Operation, never> {
+  const started = performance.now();
+  for (let answeredAt = started; ; await sleep(Math.min(POLL_MS + (performance.now() - started) / 100, 500))) {
+    try {
+      yield await api.get<Operation>(path`/operations/${id}`);
+      answeredAt = performance.now();
+    } catch (error) {
+      const passing = error instanceof Refusal && error.code === 'unavailable';
+      if (!passing || performance.now() - answeredAt > OUTAGE_MS) throw error;
+    }
+  }
+}
+
+/** Follows an operation until it ends, or needs an operator and there is none at the terminal. */
+export async function follow(api: ApiClient, id: string, interactive: boolean): Promise<Operation> {
+  const progress = new Progress();
+  try {
+    for await (const operation of watch(api, id)) {
+      if (isFinal(operation.status)) return operation;
+      progress.show(operation);
+      const answers = ANSWERS[operation.status];
+      // One that is being undone still has its last status, but takes no more answers.
+      if (!answers || operation.error?.code === 'operation_ended') continue;
+      if (!interactive) return operation;
+      const decision = await ask(api, operation, answers);
+      if (decision) await api.post(path`/operations/${id}/${decision}`).catch((error: Error) => note(error.message));
+    }
+    throw new Error('The watch never ends.');
+  } finally {
+    progress.stop();
+  }
+}
+
+/** Prompts until the operator answers, or the question has gone away. */
+async function ask(api: ApiClient, operation: Operation, answers: Decision[]): Promise<Decision | undefined> {
+  note(describe(operation));
+  const over = new AbortController();
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+  const settledElsewhere = async (): Promise<undefined> => {
+    for await (const now of watch(api, operation.id)) if (over.signal.aborted || now.status !== operation.status) break;
+    return undefined;
+  };
+  try {
+    const typed = await Promise.race([terminal.question(`${answers.join(', ')}? `), settledElsewhere()]);
+    return answers.find((answer) => answer === typed?.trim().toLowerCase());
+  } finally {
+    over.abort();
+    terminal.close();
+  }
+}
+
+export function describe(operation: Operation): string {
+  const { id, organizationId, status, blockers, error } = operation;
+  const facts: [string, string | null | false][] =
+    operation.kind === 'move'
+      ? [
+          ['cells', `${operation.from} to ${operation.to}${operation.dryRun ? ' (dry run; nothing was changed)' : ''}`],
+          ['rows', count(operation.rows)],
+          ['pause', operation.pauseMs !== null && `${count(operation.pauseMs)} ms`],
+          ['source copy', operation.sourceCopy],
+        ]
+      : [['reason', operation.reason]];
+  const rows = [
+    [operation.kind, id],
+    ['organization', organizationId],
+    ['status', status],
+    ...facts.filter((fact): fact is [string, string] => !!fact[1]),
+    ...blockers.map((blocker) => ['blocker', describeBlocker(blocker)]),
+  ];
+  return [columns(rows), error?.message].filter(Boolean).join('\n');
+}

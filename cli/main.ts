@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { addMoveCommands } from './commands/moves';
+import { addOrganizationCommands } from './commands/organizations';
+import { addSetupCommands } from './commands/setup';
+import { Cli } from './context';
+import { EXIT, note } from './output';
+
+const { version, description } = require('../../package.json') as { version: string; description: string };
+
+const cli = new Cli(
+  new Command('cellwright')
+    .description(description)
+    .version(version)
+    .option('-c, --config <file>', 'the configuration', process.env.CELLWRIGHT_CONFIG ?? 'cellwright.yml')
+    .option('--json', 'print one JSON document')
+    .configureHelp({ showGlobalOptions: true })
+    .exitOverride(),
+);
+addSetupCommands(cli);
+addOrganizationCommands(cli);
+addMoveCommands(cli);
+
+cli.program.parseAsync().catch(async (error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+    return;
+  }
+  const failure = (await import('../services/failure.js')).describeFailure(error);
+  if (cli.json) cli.print({ error: failure }, '');
+  note(`cellwright: ${failure.message}`);
+  process.exitCode = EXIT.failed;
+});

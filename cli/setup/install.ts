@@ -1,0 +1,69 @@
+import { alter } from '../../db/cell/ddl';
+import { installedName, migrateCell, nameCell } from '../../db/cell/migrate';
+import { dropStatements, registration, tidyStatements, triggerStatements } from '../../db/cell/triggers';
+import { migrateControl } from '../../db/control/migrate';
+import { registerCell } from '../../db/control/topology';
+import type { Schema } from '../../domain/schema';
+import { loadSchema, requireOwnDatabase } from '../../services/checks';
+import type { Cell, Platform } from '../../services/platform';
+import { allotRanges, type Fitted } from './id-ranges';
+
+export interface Installation {
+  cells: { name: string; tables: number; changed: number }[];
+  warnings: string[];
+}
+
+interface Change {
+  what: string;
+  statements: string[];
+}
+
+function changesFor({ tables, catalog }: Schema): Change[] {
+  const others = catalog.filter(({ sql }) => !tables.some((table) => table.sql === sql));
+  return [
+    ...tables.map((table) => ({ what: table.sql, statements: triggerStatements(table) })),
+    ...others.map((table) => ({ what: table.sql, statements: dropStatements(table) })),
+  ].filter(({ statements }) => statements.length > 0);
+}
+
+/** Reads every database first, so that a mistake anywhere changes nothing. */
+async function survey(platform: Platform): Promise<Fitted[]> {
+  await platform.control.rows('select');
+  return Promise.all(
+    platform.cells.map(async (cell) => {
+      requireOwnDatabase(cell, (await installedName(cell.db)) ?? cell.name);
+      return { cell, schema: await loadSchema(platform, cell) };
+    }),
+  );
+}
+
+export async function install(platform: Platform): Promise<Installation> {
+  const fitted = await survey(platform);
+  await migrateControl(platform.control);
+  const cells: Installation['cells'] = [];
+  for (const { cell, schema } of fitted) {
+    const changed = await fit(cell, schema);
+    await registerCell(platform.control, cell.name, platform.config.cells[cell.name]?.address);
+    cells.push({ name: cell.name, tables: schema.tables.length, changed });
+  }
+  return { cells, warnings: await allotRanges(platform, fitted) };
+}
+
+async function fit(cell: Cell, schema: Schema): Promise<number> {
+  await migrateCell(cell.db);
+  requireOwnDatabase(cell, await nameCell(cell.db, cell.name));
+  await cell.db.transaction((tx) => tx.run(schema.tables.map(registration).join(';')));
+  const changes = changesFor(schema);
+  // A table at a time, so that no lock is held while waiting for the next.
+  for (const { what, statements } of changes) await alter(cell.db, what, (tx) => tx.run(statements.join(';')));
+  await cell.db.transaction((tx) => tx.run(tidyStatements(schema.tables).join(';')));
+  return changes.length;
+}
+
+/** The statements that an install would run on the application's tables. */
+export async function planInstall(platform: Platform): Promise<{ cell: string; statements: string[] }[]> {
+  return (await survey(platform)).map(({ cell, schema }) => ({
+    cell: cell.name,
+    statements: changesFor(schema).flatMap(({ statements }) => statements),
+  }));
+}

@@ -1,0 +1,70 @@
+import type { Exclusion } from '../../../domain/catalog';
+import { INTEGERS, type TenantTable } from '../../../domain/schema';
+import { exists, one, type Reader, type Session } from '../../postgres';
+import { belongsTo, ownedBy, rowsOf, type Selection } from '../ownership';
+import { anyBatch } from '../sessions';
+
+/** The constrained values of some rows, as k1, k2 and so on. */
+function valuesOf(rule: Exclusion, { table, where }: Selection, extra = ''): string {
+  const values = rule.expressions.map((expression, index) => `${expression} as k${index + 1}`);
+  return `select ${values.join(', ')}${extra} from ${rowsOf(table)} r where ${where} and ${rule.predicate ?? 'true'}`;
+}
+
+/** The rows that conflict with the values in `k`. Index expressions name bare columns, which mean `r` here. */
+function rivalsOf(rule: Exclusion, table: TenantTable): string {
+  const tests = rule.expressions.map((expression, index) => {
+    const value = `k.k${index + 1}`;
+    const bothNull = rule.nullsConflict ? ` or (${expression}) is null and ${value} is null` : '';
+    return `((${expression}) ${rule.operators[index]} ${value}${bothNull})`;
+  });
+  return `select from ${rowsOf(table)} r where ${tests.join(' and ')} and ${rule.predicate ?? 'true'}`;
+}
+
+function describe(table: TenantTable, rule: Exclusion): string {
+  return `${table.sql} has values that the destination already uses (${rule.name}); change them on one side.`;
+}
+
+/** Before a copy: values of the organization that the destination's other rows have taken. */
+export async function collisions(
+  source: Session,
+  destination: Reader,
+  table: TenantTable,
+  organizationId: string,
+): Promise<string[]> {
+  const problems: string[] = [];
+  const mine = { table, where: ownedBy(table, organizationId) };
+  const theirs = `not ${belongsTo(table, organizationId)}`;
+  for (const rule of table.exclusions) {
+    const scoped = !table.link.parent && rule.operators[rule.expressions.indexOf(table.link.column.sql)] === '=';
+    if (scoped || !(await mayCollide(source, destination, rule, mine, theirs))) continue;
+
+    const fields = rule.types.map((type, index) => `k${index + 1} ${type}`).join(', ');
+    const taken = `select from jsonb_to_recordset($1) k(${fields}) where exists (${rivalsOf(rule, table)} and ${theirs})`;
+    if (await anyBatch(source, valuesOf(rule, mine), (batch) => exists(destination, taken, [batch]))) {
+      problems.push(describe(table, rule));
+    }
+  }
+  return problems;
+}
+
+/** Cells draw ids from separate ranges, so the two ends of a range usually settle it without sending any. */
+async function mayCollide(source: Reader, destination: Reader, rule: Exclusion, mine: Selection, theirs: string): Promise<boolean> {
+  const rivals = `select from ${rowsOf(mine.table)} r where ${theirs}`;
+  if (!INTEGERS.includes(rule.types[0] ?? '') || rule.operators[0] !== '=' || rule.nullsConflict) {
+    return exists(destination, rivals);
+  }
+  const ends = `select min(k1) as low, max(k1) as high from (${valuesOf(rule, mine)}) k`;
+  const { low, high } = await one<{ low: string | null; high: string | null }>(source, ends);
+  return exists(destination, `${rivals} and (${rule.expressions[0]}) between $1 and $2`, [low, high]);
+}
+
+/** After a write with triggers off: deferrable constraints that PostgreSQL did not check. */
+export async function deferredConflicts(destination: Reader, rows: Selection): Promise<string[]> {
+  const problems: string[] = [];
+  for (const rule of rows.table.exclusions.filter(({ deferrable }) => deferrable)) {
+    const conflict = `select from (${valuesOf(rule, rows, ', r.tableoid as relation, r.ctid as place')}) k
+      where exists (${rivalsOf(rule, rows.table)} and (r.tableoid, r.ctid) <> (k.relation, k.place))`;
+    if (await exists(destination, conflict)) problems.push(describe(rows.table, rule));
+  }
+  return problems;
+}

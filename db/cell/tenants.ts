@@ -1,0 +1,11 @@
+import type { TenantTable } from '../../domain/schema';
+import type { Reader } from '../postgres';
+import { ownerOf, rowsOf } from './ownership';
+
+/** The ids in the root table, but for the copies that moves bring in or leave behind. */
+export async function listTenants(cell: Reader, root: TenantTable): Promise<string[]> {
+  const rows = await cell.rows<{ id: string }>(`
+    select ${ownerOf(root)} as id from ${rowsOf(root)} r where ${ownerOf(root)} is not null
+    except select organization_id from cellwright.fences where residence <> 'home'`);
+  return rows.map((row) => row.id);
+}

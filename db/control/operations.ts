@@ -1,0 +1,209 @@
+import type { Blocker } from '../../domain/blockers';
+import { Refusal } from '../../domain/errors';
+import type { Actor } from '../../domain/lifecycle';
+import {
+  finalStatus,
+  workflowIdOf,
+  type Failure,
+  type FreezeOptions,
+  type MoveOptions,
+  type Operation,
+  type OperationKind,
+  type OperationRef,
+  type Outcome,
+  type Stage,
+  type Status,
+} from '../../domain/operation';
+import { one, type Reader, type Session } from '../postgres';
+import { audit } from './audit';
+
+interface Stored extends OperationRef {
+  epoch: number;
+  source: string;
+  actor: Actor;
+  stage: Stage;
+  outcome: Outcome | null;
+  cause: Failure | null;
+  status: Status;
+  step: string | null;
+  blockers: Blocker[];
+  trouble: Failure | null;
+  createdAt: Date;
+  finishedAt: Date | null;
+  /** How long the organization has been frozen for this operation, or was. */
+  frozenMs: number | null;
+}
+
+export interface MoveRecord extends Stored {
+  kind: 'move';
+  options: MoveOptions;
+  destination: string;
+  fingerprints: string[] | null;
+  rows: number;
+  totalRows: number | null;
+  purged: boolean;
+}
+
+export interface FreezeRecord extends Stored {
+  kind: 'freeze';
+  options: FreezeOptions;
+}
+
+export type OperationRecord = MoveRecord | FreezeRecord;
+
+const FIELDS = `id, kind, organization_id as "organizationId", epoch::float8, source, destination, options, actor, stage,
+  outcome, cause, fingerprints, status, step, blockers, trouble, rows::float8, total_rows::float8 as "totalRows",
+  created_at as "createdAt", finished_at as "finishedAt", purged_at is not null as purged,
+  round(extract(epoch from coalesce(released_at, clock_timestamp()) - frozen_at) * 1000)::float8 as "frozenMs"`;
+
+function select<T extends OperationRecord>(control: Reader, where: string, values: unknown[]): Promise<T[]> {
+  return control.rows<T>(`select ${FIELDS} from control.operations where ${where}`, values);
+}
+
+export async function findOperation(control: Reader, id: string): Promise<OperationRecord | undefined> {
+  return (await select(control, 'id = $1', [id]))[0];
+}
+
+export async function getOperation(control: Reader, id: string, kind?: OperationKind): Promise<OperationRecord> {
+  const operation = await findOperation(control, id);
+  if (operation && (!kind || operation.kind === kind)) return operation;
+  throw new Refusal('operation_not_found', `There is no ${kind ?? 'operation'} ${id}.`);
+}
+
+export function unfinishedOperations(control: Reader, organizationId: string): Promise<OperationRecord[]> {
+  return select(control, 'organization_id = $1 and finished_at is null', [organizationId]);
+}
+
+/** Moves that have left a copy of the organization on their source. */
+export function movesWithCopies(control: Reader, organizationId: string): Promise<MoveRecord[]> {
+  const kept = `kind = 'move' and outcome = 'committed' and stage = 'synced' and purged_at is null`;
+  return select(control, `organization_id = $1 and ${kept}`, [organizationId]);
+}
+
+export interface OperationFilter {
+  organizationId?: string;
+  unfinished?: boolean;
+  /** An epoch to go back from. */
+  cursor?: string;
+  limit: number;
+}
+
+export function listOperations(control: Reader, kind: OperationKind, filter: OperationFilter): Promise<OperationRecord[]> {
+  return select(
+    control,
+    `kind = $1 and ($2::text is null or organization_id = $2) and ($3::boolean is null or $3 = (finished_at is null))
+       and ($4::bigint is null or operations.epoch < $4) order by operations.epoch desc limit $5`,
+    [kind, filter.organizationId, filter.unfinished, filter.cursor, filter.limit],
+  );
+}
+
+type Draft = Pick<OperationRecord, 'kind' | 'organizationId' | 'source' | 'options' | 'actor' | 'status'> & {
+  destination?: string;
+};
+
+export async function createOperation(tx: Session, draft: Draft): Promise<OperationRecord> {
+  const { kind, organizationId, source, destination, options, actor, status } = draft;
+  const operation = await one<OperationRecord>(
+    tx,
+    `insert into control.operations (kind, organization_id, source, destination, options, actor, status)
+     values ($1, $2, $3, $4, $5, $6, $7) returning ${FIELDS}`,
+    [kind, organizationId, source, destination, options, actor, status],
+  );
+  await auditOperation(tx, operation, 'requested', actor, { from: source, to: destination, ...options });
+  return operation;
+}
+
+export async function auditOperation(
+  tx: Reader,
+  { id, kind, organizationId, options }: OperationRecord,
+  what: string,
+  actor: Actor,
+  details: Record<string, unknown> = {},
+): Promise<void> {
+  const entry = { event: `${kind}.${what}`, actor, reason: options.reason, details: { operationId: id, ...details } };
+  await audit(tx, organizationId, entry);
+}
+
+/** The compare-and-set that a flip and an abort compete on. Returns whether this call decided. */
+export async function decideOutcome(tx: Session, operation: OperationRecord, actor: Actor, cause?: Failure): Promise<boolean> {
+  const outcome: Outcome = cause ? 'undone' : 'committed';
+  const decided = await tx.run(
+    `update control.operations set outcome = $2, cause = $3 where id = $1 and outcome is null`,
+    [operation.id, outcome, cause],
+  );
+  if (decided === 1) await auditOperation(tx, operation, outcome, actor, { ...cause });
+  return decided === 1;
+}
+
+export async function setStage(tx: Session, id: string, stage: Stage, status: Status): Promise<void> {
+  await tx.run(
+    `update control.operations set stage = $2, status = $3, step = null, blockers = '[]',
+       frozen_at = case when $2 = 'frozen' then now() else frozen_at end where id = $1`,
+    [id, stage, status],
+  );
+}
+
+export async function saveFingerprints(control: Reader, id: string, fingerprints: string[]): Promise<void> {
+  await control.rows(`update control.operations set fingerprints = $2 where id = $1 and stage = 'begun'`, [id, fingerprints]);
+}
+
+export interface Progress {
+  status?: Status;
+  step?: string;
+  blockers?: Blocker[];
+  rows?: number;
+  totalRows?: number;
+}
+
+/** For people to read. Nothing is decided by it, so a late report does no harm. */
+export async function reportProgress(control: Reader, id: string, progress: Progress): Promise<void> {
+  const { status, step, blockers, rows, totalRows } = progress;
+  await control.rows(
+    `update control.operations set status = coalesce($2, status), step = coalesce($3, step),
+       blockers = coalesce($4, blockers), rows = coalesce($5, rows), total_rows = coalesce($6, total_rows), trouble = null
+     where id = $1 and outcome is null`,
+    [id, status, step, blockers && JSON.stringify(blockers), rows, totalRows],
+  );
+}
+
+export async function addRows(control: Reader, id: string, growth: number): Promise<void> {
+  await control.rows('update control.operations set rows = rows + $2, total_rows = total_rows + $2 where id = $1', [id, growth]);
+}
+
+export async function reportTrouble(control: Reader, id: string, trouble: Failure | null): Promise<void> {
+  await control.rows('update control.operations set trouble = $2 where id = $1', [id, trouble]);
+}
+
+export async function stamp(control: Reader, id: string, column: 'released_at' | 'purged_at'): Promise<boolean> {
+  const query = `update control.operations set ${column} = clock_timestamp() where id = $1 and ${column} is null returning 1`;
+  return (await control.rows(query, [id])).length > 0;
+}
+
+export async function finishOperation(control: Reader, { id, cause }: OperationRecord): Promise<void> {
+  await control.rows(
+    `update control.operations set status = $2, step = null, trouble = null, finished_at = now()
+     where id = $1 and finished_at is null`,
+    [id, finalStatus(cause)],
+  );
+}
+
+export function showOperation(record: OperationRecord): Operation {
+  const { id, organizationId, status, step, blockers } = record;
+  const common = {
+    id,
+    organizationId,
+    status,
+    step,
+    blockers,
+    error: record.trouble ?? record.cause,
+    workflowId: workflowIdOf(record),
+    createdAt: record.createdAt.toISOString(),
+    finishedAt: record.finishedAt?.toISOString() ?? null,
+  };
+  if (record.kind === 'freeze') return { ...common, kind: 'freeze', reason: record.options.reason };
+
+  const { source: from, destination: to, options, rows, totalRows, frozenMs: pauseMs } = record;
+  const moved = record.outcome === 'committed' && !options.dryRun;
+  const sourceCopy = moved ? (record.purged ? 'purged' : 'kept') : null;
+  return { ...common, kind: 'move', from, to, dryRun: options.dryRun, rows, totalRows, pauseMs, sourceCopy };
+}

@@ -1,0 +1,120 @@
+import { Refusal } from '../../domain/errors';
+import { metadataSchema, transition, type Actor, type Lifecycle, type Trigger } from '../../domain/lifecycle';
+import type { Organization } from '../../domain/organization';
+import { stateNamed, stateNumber, type Reason } from '../../domain/states';
+import type { Database, Reader, Session } from '../postgres';
+import { audit } from './audit';
+
+export interface OrganizationRecord extends Lifecycle {
+  lockVersion: number;
+  isolated: boolean;
+  cell: string;
+  epoch: number;
+  holds: Reason[];
+  createdAt: Date;
+}
+
+export async function getOrganization(control: Reader, id: string): Promise<OrganizationRecord> {
+  const [row] = await control.rows<Omit<OrganizationRecord, 'state'> & { state: number }>(
+    `select id, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell, epoch::float8,
+       to_json(soft_deleted_at) as "softDeletedAt", created_at as "createdAt",
+       array(select reason from control.holds where organization_id = id order by 1) as holds
+     from control.organizations join control.routes on organization_id = id where id = $1`,
+    [id],
+  );
+  if (!row) throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
+  return { ...row, state: stateNamed(row.state) };
+}
+
+export function showOrganization(record: OrganizationRecord): Organization {
+  const { id, state, cell, epoch, isolated, holds, metadata, createdAt } = record;
+  const lastError = metadata.last_error ?? null;
+  return { id, state, cell, epoch, isolated, holds, lastError, createdAt: createdAt.toISOString() };
+}
+
+// A worker that stalls while it holds an organization's row must not keep others from it.
+const BEGIN = `begin isolation level read committed; set local synchronous_commit = on;
+  set local idle_in_transaction_session_timeout = '5s'`;
+
+/** Every change to an organization, its holds or its operations goes through here, one at a time. */
+export async function changeOrganization<T>(
+  control: Database,
+  id: string,
+  change: (tx: Session, organization: OrganizationRecord) => Promise<T>,
+): Promise<T> {
+  try {
+    return await control.transaction(
+      async (tx) => {
+        await tx.run('select from control.organizations where id = $1 for no key update', [id]);
+        await tx.run(`update control.organizations set revision = nextval('control.clock') where id = $1`, [id]);
+        return change(tx, await getOrganization(tx, id));
+      },
+      { begin: BEGIN },
+    );
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'illegal_transition') await saveError(control, id, error.message);
+    throw error;
+  }
+}
+
+export async function saveError(control: Reader, id: string, message: string): Promise<void> {
+  await control.rows('update control.organizations set state_metadata = state_metadata || $2 where id = $1', [
+    id,
+    metadataSchema.parse({ last_error: message }),
+  ]);
+}
+
+/** The only way a state changes. The audit event commits with it. */
+export async function fire(tx: Session, organization: OrganizationRecord, trigger: Trigger): Promise<void> {
+  const { id, state, metadata, softDeletedAt } = transition(organization, trigger, new Date().toISOString());
+  const saved = await tx.run(
+    `update control.organizations
+     set state = $3, state_metadata = $4, soft_deleted_at = $5, closing = false, lock_version = lock_version + 1
+     where id = $1 and lock_version = $2`,
+    [id, organization.lockVersion, stateNumber(state), metadataSchema.parse(metadata), softDeletedAt],
+  );
+  if (saved === 0) {
+    throw new Refusal('illegal_transition', `Cannot ${trigger.event} organization ${id}: another change came first.`);
+  }
+  await audit(tx, id, {
+    event: trigger.event,
+    actor: trigger.actor,
+    reason: trigger.reason,
+    details: { from: organization.state, to: state, correlationId: trigger.correlationId },
+  });
+}
+
+/** False if this command has been applied before. */
+export async function claimCommand(tx: Session, id: string, commandId: string): Promise<boolean> {
+  return (await tx.run('insert into control.commands values ($1, $2) on conflict do nothing', [id, commandId])) === 1;
+}
+
+export async function markClosing(tx: Session, id: string): Promise<void> {
+  await tx.run('update control.organizations set closing = true where id = $1', [id]);
+}
+
+export interface Tenant {
+  id: string;
+  isolated: boolean;
+}
+
+/** Registers those not yet known as active in `cell`, and returns their ids. */
+export async function registerTenants(tx: Session, cell: string, tenants: Tenant[], actor: Actor): Promise<string[]> {
+  const rows = await tx.rows<{ id: string }>(
+    `with tenants as (
+       select * from jsonb_to_recordset($1) t(id text, isolated boolean)
+     ), untangled as (
+       update control.organizations o set isolated = true from tenants t, control.routes r
+       where o.id = t.id and t.isolated and not o.isolated and r.organization_id = o.id and r.cell = $2
+     ), added as (
+       insert into control.organizations (id, state, isolated) select id, $3, isolated from tenants
+       on conflict do nothing returning id
+     ), routed as (
+       insert into control.routes (organization_id, cell) select id, $2 from added
+     )
+     insert into control.audit_events (organization_id, event, actor, details)
+     select id, 'adopt', $4, jsonb_build_object('cell', $2::text) from added returning organization_id as id`,
+    [JSON.stringify(tenants), cell, stateNumber('active'), actor],
+  );
+  return rows.map((row) => row.id);
+}

@@ -1,0 +1,35 @@
+import type { Reader } from '../postgres';
+
+export interface InTransit<Job> {
+  id: string;
+  cell: string;
+  store: string;
+  job: Job;
+  /** False until its store is known to have given it up. */
+  removed: boolean;
+}
+
+const FIELDS = 'id, cell, store, job, removed';
+
+export function saveJobs<Job>(tx: Reader, organizationId: string, cell: string, store: string, jobs: Job[]): Promise<InTransit<Job>[]> {
+  return tx.rows(
+    `insert into control.jobs_in_transit (organization_id, cell, store, job)
+     select $1, $2, $3, unnest($4::json[]) returning ${FIELDS}`,
+    [organizationId, cell, store, jobs.map((job) => JSON.stringify(job))],
+  );
+}
+
+export function nextJobs<Job>(control: Reader, organizationId: string, limit: number): Promise<InTransit<Job>[]> {
+  return control.rows(`select ${FIELDS} from control.jobs_in_transit where organization_id = $1 order by id limit $2`, [
+    organizationId,
+    limit,
+  ]);
+}
+
+export async function markRemoved(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {
+  await control.rows('update control.jobs_in_transit set removed = true where id = any ($1)', [jobs.map(({ id }) => id)]);
+}
+
+export async function forgetJobs(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {
+  await control.rows('delete from control.jobs_in_transit where id = any ($1)', [jobs.map(({ id }) => id)]);
+}

@@ -1,0 +1,28 @@
+import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+import type { Blocker } from '../domain/blockers';
+import type { Command } from '../domain/commands';
+import type { Actor } from '../domain/lifecycle';
+import type { Decision, FreezeOptions, OperationRef, Status } from '../domain/operation';
+
+export interface OperationInput<Options = FreezeOptions> extends OperationRef {
+  options: Options;
+  /** Set when an abort finds the workflow terminated, and starts another to clean up after it. */
+  abortedBy?: Actor;
+}
+
+export interface Situation {
+  status: Status;
+  blockers: Blocker[];
+  /** The signals that would be accepted now. */
+  expects: Decision[];
+}
+
+export const statusQuery = defineQuery<Situation>('status');
+/** Does what the signal of the decision's name does, but can refuse. */
+export const decideUpdate = defineUpdate<void, [Decision, Actor]>('decide');
+export const commandUpdate = defineUpdate<void, [Command]>('command');
+export const purgeSignal = defineSignal('purge');
+
+export function retirementIdOf(move: OperationRef): string {
+  return `retire-${move.id}`;
+}

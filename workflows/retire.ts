@@ -1,0 +1,28 @@
+import { condition, continueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
+import type { OperationRef } from '../domain/operation';
+import { purgeSignal } from './messages';
+import { long } from './steps';
+
+// Late jobs come from requests that were under way at the flip, so they soon become rare.
+const FIRST_REST_MS = 500;
+const LONGEST_REST_MS = 5 * 60_000;
+
+/** Looks after a move's source: carries its late jobs over, then purges its copy. */
+export async function retireSource(move: OperationRef, keepUntil: number, restMs = FIRST_REST_MS): Promise<void> {
+  let ordered = false;
+  setHandler(purgeSignal, () => void (ordered = true));
+
+  while (await long.carryLateJobs(move)) {
+    const wasOrdered = ordered;
+    ordered = false;
+    // Going round once more after the purge picks up the jobs that came during it.
+    if ((wasOrdered || Date.now() >= keepUntil) && (await long.purgeSource(move, wasOrdered))) continue;
+
+    const untilDue = keepUntil - Date.now();
+    await condition(() => ordered, untilDue > 0 ? Math.min(restMs, untilDue) : restMs);
+    restMs = Math.min(Math.round(restMs * 1.5), LONGEST_REST_MS);
+    if (workflowInfo().continueAsNewSuggested && !ordered) {
+      await continueAsNew<typeof retireSource>(move, keepUntil, restMs);
+    }
+  }
+}

@@ -1,0 +1,181 @@
+import {
+  allHandlersFinished,
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  defineSignal,
+  isCancellation,
+  setCurrentDetails,
+  setHandler,
+  TemporalFailure,
+} from '@temporalio/workflow';
+import type { Blocker, BlockerKind } from '../domain/blockers';
+import { describeBlocker, outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../domain/drain';
+import { isErrorCode } from '../domain/errors';
+import { SYSTEM, type Actor } from '../domain/lifecycle';
+import {
+  ANSWERS,
+  BRIEF_MS,
+  DECISIONS,
+  finalStatus,
+  type Decision,
+  type Failure,
+  type FinalStatus,
+  type OperationRef,
+  type Outcome,
+  type Status,
+} from '../domain/operation';
+import { decideUpdate, statusQuery, type OperationInput, type Situation } from './messages';
+import { brief, long } from './steps';
+
+type WaitingStep =
+  | 'startCapture'
+  | 'foreseeBlockers'
+  | 'drainJobs'
+  | 'confirmReadOnly'
+  | 'sealSource'
+  | 'applyLastRound'
+  | 'awaitReplicas';
+
+const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
+
+/** Stands between an operation and its operator: takes decisions, escalates what is stuck, and aborts. */
+export class Supervisor {
+  readonly operation: OperationRef;
+  /** The status to return to once the operator has answered. */
+  phase: Status = 'preflight';
+  waived: BlockerKind[] = [];
+
+  readonly #scope = new CancellationScope();
+  #question?: { status: Status; blockers: Blocker[] };
+  #answer?: Decision;
+  #settled = false;
+
+  constructor(private readonly input: OperationInput) {
+    this.operation = { id: input.id, organizationId: input.organizationId };
+    // All are registered now. A signal with no handler would be buffered, and act at some later step.
+    setHandler(statusQuery, () => this.#situation());
+    setHandler(decideUpdate, (decision, actor) => this.#decide(decision, actor), {
+      validator: (decision, _actor) => this.#requireExpected(decision),
+    });
+    for (const decision of DECISIONS) {
+      setHandler(defineSignal(decision), () =>
+        this.#decide(decision, SIGNALLER).catch((error: unknown) =>
+          CancellationScope.nonCancellable(() =>
+            brief.recordIgnored(this.operation, decision, SIGNALLER, failureOf(error).message),
+          ),
+        ),
+      );
+    }
+  }
+
+  /** Runs the steps that can still be undone. The control database has the last word on whether they were. */
+  async decide(steps: () => Promise<void>): Promise<Outcome> {
+    const { abortedBy } = this.input;
+    try {
+      if (abortedBy) return await brief.abandon(this.operation, abortBy(abortedBy), abortedBy);
+      await this.#scope.run(steps);
+      return 'committed';
+    } catch (error) {
+      return await CancellationScope.nonCancellable(() => brief.abandon(this.operation, failureOf(error), SYSTEM));
+    } finally {
+      this.#settled = true;
+    }
+  }
+
+  /** Repeats a step until nothing blocks it, and asks the operator whenever that takes too long. */
+  async clear(step: WaitingStep): Promise<void> {
+    const { escalateAfterMs } = this.input.options;
+    const wait = (steps: typeof long, patienceMs: number | null): Promise<Blocker[]> =>
+      steps[step](this.operation, { patienceMs, waived: this.waived });
+
+    let blockers = await wait(brief, Math.min(BRIEF_MS, escalateAfterMs));
+    const hopeless = blockers.some((blocker) => outlasts(blocker, Date.now() + escalateAfterMs));
+    if (blockers.length > 0 && !hopeless) blockers = await wait(long, Math.max(escalateAfterMs - BRIEF_MS, 0));
+
+    while (blockers.length > 0) {
+      const answer = await this.ask('escalated', blockers, () => wait(long, null));
+      if (!answer) return;
+      // Before the freeze, a kill gives up only on what the operator was shown.
+      const shown = new Set([...this.waived, ...WAITING_KINDS, ...blockers.map(({ kind }) => kind)]);
+      const frozen = this.phase === 'draining' || this.phase === 'switching';
+      if (answer === 'kill') this.waived = WAIVABLE_KINDS.filter((kind) => frozen || shown.has(kind));
+      blockers = await wait(long, escalateAfterMs);
+    }
+  }
+
+  /** Waits for the operator's answer while `meanwhile` runs. If that ends first, there is none. */
+  async ask(status: Status, blockers: Blocker[], meanwhile: () => Promise<unknown>): Promise<Decision | undefined> {
+    this.#answer = undefined;
+    this.#pose({ status, blockers });
+    await brief.report(this.operation, { status, blockers });
+
+    const scope = new CancellationScope();
+    const running = scope.run(meanwhile);
+    try {
+      await Promise.race([running, condition(() => this.#answer !== undefined)]);
+    } finally {
+      this.#pose(undefined);
+      scope.cancel();
+      await Promise.allSettled([running]);
+    }
+    await condition(allHandlersFinished);
+    if (!this.#answer) await brief.report(this.operation, { status: this.phase, blockers: [] });
+    return this.#answer;
+  }
+
+  /** Records the end. A failed operation fails its workflow too, so that it stands out in Temporal. */
+  async finish(afterwards?: () => Promise<unknown>): Promise<FinalStatus> {
+    const cause = await brief.finish(this.operation);
+    const status = (this.phase = finalStatus(cause));
+    await afterwards?.();
+    await condition(allHandlersFinished);
+    if (status === 'failed') throw ApplicationFailure.nonRetryable(cause?.message, cause?.code);
+    return status;
+  }
+
+  #situation(): Situation {
+    const { status = this.phase, blockers = [] } = this.#question ?? {};
+    return { status, blockers, expects: this.#settled ? [] : (ANSWERS[status] ?? ['abort']) };
+  }
+
+  #pose(question: { status: Status; blockers: Blocker[] } | undefined): void {
+    this.#question = question;
+    const { status, blockers, expects } = this.#situation();
+    const lines = [`${status}; signals: ${expects.join(', ')}`, ...blockers.map(describeBlocker)];
+    // Indented as code, so that no job's name is read as Markdown.
+    setCurrentDetails(question ? lines.join('\n').replace(/^/gm, '    ') : '');
+  }
+
+  #requireExpected(decision: Decision): void {
+    const { status, expects } = this.#situation();
+    if (expects.includes(decision)) return;
+    const why = this.#settled ? 'its outcome is decided' : `it is ${status} and takes only ${expects.join(', ')}`;
+    throw ApplicationFailure.nonRetryable(`Cannot ${decision}: ${why}.`, 'decision_not_expected');
+  }
+
+  async #decide(decision: Decision, actor: Actor): Promise<void> {
+    this.#requireExpected(decision);
+    if (decision !== 'abort') {
+      this.#answer = decision;
+      this.#pose(undefined);
+      await brief.recordDecision(this.operation, decision, actor, this.phase);
+    } else if ((await brief.abandon(this.operation, abortBy(actor), actor)) === 'undone') {
+      this.#settled = true;
+      this.#scope.cancel();
+    } else {
+      throw ApplicationFailure.nonRetryable('Cannot abort: its outcome is decided.', 'decision_not_expected');
+    }
+  }
+}
+
+function abortBy(actor: Actor): Failure {
+  return { code: 'operation_ended', message: `Aborted by ${actor.name}.` };
+}
+
+export function failureOf(error: unknown): Failure {
+  if (isCancellation(error)) return { code: 'operation_ended', message: 'Its workflow was cancelled.' };
+  if (error instanceof ApplicationFailure && isErrorCode(error.type)) return { code: error.type, message: error.message };
+  if (error instanceof TemporalFailure && error.cause) return failureOf(error.cause);
+  return { code: 'internal', message: error instanceof Error ? error.message : 'Unknown error.' };
+}

@@ -37,7 +37,10 @@ export async function runActivity<T>(
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     const failure = describeFailure(error);
-    log[failure.code === 'operation_ended' ? 'info' : 'error']({ organizationId, step, attempt, ...failure }, 'step failed');
+    log[failure.code === 'operation_ended' ? 'info' : 'error'](
+      { organizationId, step, attempt, ...failure },
+      'step failed',
+    );
     const verdict = await onFailure(failure, attempt);
     const nonRetryable = verdict ? verdict === 'give up' : failure.code !== 'unavailable';
     throw ApplicationFailure.create({ type: failure.code, message: failure.message, nonRetryable });
@@ -47,7 +50,11 @@ export async function runActivity<T>(
   }
 }
 
-export function attemptStep<T>(platform: Platform, ref: OperationRef, step: (attempt: Attempt) => Promise<T>): Promise<T> {
+export function attemptStep<T>(
+  platform: Platform,
+  ref: OperationRef,
+  step: (attempt: Attempt) => Promise<T>,
+): Promise<T> {
   const { control } = platform;
   let operation: OperationRecord | undefined;
   return runActivity(
@@ -73,7 +80,10 @@ export function attemptStep<T>(platform: Platform, ref: OperationRef, step: (att
 
 export function requireUndecided(operation: OperationRecord): void {
   if (operation.outcome) {
-    throw new Refusal('operation_ended', operation.cause?.message ?? `The ${operation.kind} is past this step.`);
+    throw new Refusal(
+      'operation_ended',
+      operation.cause?.message ?? `The ${operation.kind} is past this step.`,
+    );
   }
   const limit = operation.kind === 'move' ? operation.options.maxPauseMs : undefined;
   if (limit !== undefined && (operation.frozenMs ?? 0) > limit) {

@@ -55,7 +55,8 @@ export async function drainJobs(attempt: Attempt, { patienceMs, waived }: Wait):
   const organization = await getOrganization(platform.control, organizationId);
   // A hold that is not a move loses no queue: later jobs stay, parked. So do all, once it is read-only.
   const stays = operation.kind === 'move' ? [] : LATER_KINDS;
-  if (hasReached(operation, 'drained') || (operation.kind !== 'move' && organization.state === 'read_only')) return [];
+  if (hasReached(operation, 'drained') || (operation.kind !== 'move' && organization.state === 'read_only'))
+    return [];
 
   const cell = platform.cell(organization.cell);
   const watches = watchesOf(attempt, cell);
@@ -65,9 +66,18 @@ export async function drainJobs(attempt: Attempt, { patienceMs, waived }: Wait):
 
   const read = async (): Promise<Blocker[]> => {
     if (kinds.length > 0) {
-      await liftJobs(platform, { organizationId, cell: cell.name, destination, watches, kinds, whileAllowed: (save) => advance(attempt, save) });
+      await liftJobs(platform, {
+        organizationId,
+        cell: cell.name,
+        destination,
+        watches,
+        kinds,
+        whileAllowed: (save) => advance(attempt, save),
+      });
     }
-    const found = (await readJobs(watches)).blockers.filter(({ kind }) => !stays.some((later) => later === kind));
+    const found = (await readJobs(watches)).blockers.filter(
+      ({ kind }) => !stays.some((later) => later === kind),
+    );
     // A waiting job that could not be lifted is part of a flow that is running, and shares its fate.
     const isCutOff = ({ kind }: Blocker): boolean =>
       waived.includes(kind) && (waived.includes('running') || kind === 'unattributed');
@@ -97,7 +107,12 @@ export async function confirmReadOnly(attempt: Attempt, { patienceMs, waived }: 
   await syncFence(platform, organizationId);
 
   // A move's capture has already outwaited every transaction that could have slipped in unannounced.
-  const writers = earlierWriters(attempt, await homeOf(attempt), kind === 'move' ? 'own' : 'possible', waived);
+  const writers = earlierWriters(
+    attempt,
+    await homeOf(attempt),
+    kind === 'move' ? 'own' : 'possible',
+    waived,
+  );
   const blockers = await untilClear(attempt, patienceMs, writers, keepingUp(attempt));
   if (blockers.length > 0) return blockers;
 

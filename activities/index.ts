@@ -37,10 +37,8 @@ const organizationSteps = { applyCommand, syncFence, deliverJobs };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
 export type Activities = {
-  [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps & typeof otherSteps)[Name] extends (
-    attempt: never,
-    ...rest: infer Rest
-  ) => infer Result
+  [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps &
+    typeof otherSteps)[Name] extends (attempt: never, ...rest: infer Rest) => infer Result
     ? (operation: OperationRef, ...rest: Rest) => Result
     : never;
 } & {

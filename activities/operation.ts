@@ -23,14 +23,24 @@ export async function report({ platform, operation }: Attempt, progress: Progres
   }
 }
 
-export async function recordDecision({ platform, operation }: Attempt, decision: Decision, actor: Actor, status: Status): Promise<void> {
+export async function recordDecision(
+  { platform, operation }: Attempt,
+  decision: Decision,
+  actor: Actor,
+  status: Status,
+): Promise<void> {
   await platform.control.transaction(async (tx) => {
     await auditOperation(tx, operation, decision, actor);
     await reportProgress(tx, operation.id, { status });
   });
 }
 
-export async function recordIgnored({ platform, operation }: Attempt, decision: Decision, actor: Actor, why: string): Promise<void> {
+export async function recordIgnored(
+  { platform, operation }: Attempt,
+  decision: Decision,
+  actor: Actor,
+  why: string,
+): Promise<void> {
   await auditOperation(platform.control, operation, 'signal_ignored', actor, { decision, why });
 }
 

@@ -29,7 +29,9 @@ export async function liftJobs(platform: Platform, lift: Lift): Promise<void> {
     const batch: CarriedJob[] = [];
     const flush = async (): Promise<void> => {
       if (lift.destination) storeOf(platform, lift.destination, store);
-      const saved = await lift.whileAllowed((tx) => saveJobs(tx, lift.organizationId, lift.cell, store, batch.splice(0)));
+      const saved = await lift.whileAllowed((tx) =>
+        saveJobs(tx, lift.organizationId, lift.cell, store, batch.splice(0)),
+      );
       await removeFromStores(platform, saved);
     };
     for await (const job of watch.export(lift.kinds)) if (batch.push(job) === BATCH) await flush();
@@ -44,7 +46,10 @@ async function removeFromStores(platform: Platform, jobs: Carried[]): Promise<Ca
   );
   const ours = jobs.filter((_, index) => removed[index]);
   await markRemoved(platform.control, ours);
-  await forgetJobs(platform.control, jobs.filter((_, index) => !removed[index]));
+  await forgetJobs(
+    platform.control,
+    jobs.filter((_, index) => !removed[index]),
+  );
   return ours;
 }
 
@@ -68,5 +73,8 @@ export async function deliverJobs(platform: Platform, organizationId: string): P
 export function storeOf(platform: Platform, cell: string, name: string): JobStore {
   const store = platform.cell(cell).stores.get(name);
   if (store) return store;
-  throw new Refusal('invalid_configuration', `Jobs cannot be carried to cell ${cell}: add a queue to match ${name}.`);
+  throw new Refusal(
+    'invalid_configuration',
+    `Jobs cannot be carried to cell ${cell}: add a queue to match ${name}.`,
+  );
 }

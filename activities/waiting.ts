@@ -29,7 +29,8 @@ export async function untilClear(
     const blockers = await check();
     const waited = performance.now() - started;
     if (blockers.length === 0 || waited >= (patienceMs ?? Infinity)) {
-      if (reportedAt > 0 || operation.blockers.length > 0) await reportProgress(control, operation.id, { blockers });
+      if (reportedAt > 0 || operation.blockers.length > 0)
+        await reportProgress(control, operation.id, { blockers });
       return blockers;
     }
     if (waited > SETTLING_MS) {
@@ -45,13 +46,21 @@ export async function untilClear(
 }
 
 /** Checks for transactions that were admitted before the fence changed. Make it after the change. */
-export function earlierWriters({ platform, operation }: Attempt, cell: Cell, reach: Reach, waived: Wait['waived'] = []): Check {
+export function earlierWriters(
+  { platform, operation }: Attempt,
+  cell: Cell,
+  reach: Reach,
+  waived: Wait['waived'] = [],
+): Check {
   const stillOpen = watchWriters(cell.db, operation.organizationId, reach);
   return async () => {
     const writers = await stillOpen();
-    const ended = waived.includes('transaction') && writers.length > 0 ? await endWriters(cell.db, writers) : [];
+    const ended =
+      waived.includes('transaction') && writers.length > 0 ? await endWriters(cell.db, writers) : [];
     if (ended.length > 0) {
-      await auditOperation(platform.control, operation, 'cut_off', SYSTEM, { blockers: ended.map((it) => it.blocker) });
+      await auditOperation(platform.control, operation, 'cut_off', SYSTEM, {
+        blockers: ended.map((it) => it.blocker),
+      });
     }
     return writers.map((writer) => writer.blocker);
   };

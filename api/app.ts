@@ -35,7 +35,11 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
   for (const route of ROUTES) {
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async ({ params, query, body }, response) => {
       const input = parseInput(route, { params: { ...params }, query, body });
-      const answer = await route.handle(input, { platform, workflows, actor: response.locals.actor as Actor });
+      const answer = await route.handle(input, {
+        platform,
+        workflows,
+        actor: response.locals.actor as Actor,
+      });
       if (route.location) response.status(202).location(route.location(answer));
       response.json(answer);
     });

@@ -8,6 +8,7 @@ const digest = (text: string): Buffer => createHash('sha256').update(text).diges
 
 export function authenticate({ api }: Config, authorization: string | undefined): Actor {
   const token = /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
-  if (token && timingSafeEqual(digest(token), digest(api.adminToken))) return { type: 'automation', name: 'admin' };
+  if (token && timingSafeEqual(digest(token), digest(api.adminToken)))
+    return { type: 'automation', name: 'admin' };
   throw new Refusal('unauthenticated', 'A valid bearer token is required.');
 }

@@ -18,8 +18,14 @@ export function openApiDocument(routes: Route[]): object {
         body: body && { content: { 'application/json': { schema: body } } },
       },
       responses: {
-        [route.location ? 202 : 200]: { description: summary, content: { 'application/json': { schema: answer } } },
-        default: { description: 'A problem', content: { 'application/problem+json': { schema: problemSchema } } },
+        [route.location ? 202 : 200]: {
+          description: summary,
+          content: { 'application/json': { schema: answer } },
+        },
+        default: {
+          description: 'A problem',
+          content: { 'application/problem+json': { schema: problemSchema } },
+        },
       },
     });
   }

@@ -2,7 +2,10 @@ import { z } from 'zod';
 
 export const pageQuery = {
   limit: z.coerce.number().int().min(1).max(1000).default(100),
-  cursor: z.string().regex(/^\d{1,18}$/, 'expected the nextCursor of an earlier page').optional(),
+  cursor: z
+    .string()
+    .regex(/^\d{1,18}$/, 'expected the nextCursor of an earlier page')
+    .optional(),
 };
 
 export interface Page<Item> {
@@ -23,5 +26,8 @@ export async function paginate<Row, Item>(
 ): Promise<Page<Item>> {
   const rows = await fetch(limit + 1);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { items: rows.slice(0, limit).map(show), nextCursor: last === undefined ? null : String(cursorOf(last)) };
+  return {
+    items: rows.slice(0, limit).map(show),
+    nextCursor: last === undefined ? null : String(cursorOf(last)),
+  };
 }

@@ -7,14 +7,22 @@ import { describeFailure } from '../services/failure';
 import { log } from '../services/log';
 
 export const problemSchema = z
-  .object({ type: z.string(), title: z.string(), status: z.int(), detail: z.string(), code: failureSchema.shape.code })
+  .object({
+    type: z.string(),
+    title: z.string(),
+    status: z.int(),
+    detail: z.string(),
+    code: failureSchema.shape.code,
+  })
   .meta({ id: 'Problem' });
 
 /** Express and its body parser mark the errors that are the client's with a status. */
 function describeRequestError(error: unknown): Failure | undefined {
   const status = error instanceof Error && 'status' in error ? Number(error.status) : 500;
   if (status === 413) return { code: 'too_large', message: 'The request body is too large.' };
-  return status < 500 ? { code: 'invalid_request', message: 'The path or the JSON body is malformed.' } : undefined;
+  return status < 500
+    ? { code: 'invalid_request', message: 'The path or the JSON body is malformed.' }
+    : undefined;
 }
 
 /** Answers any error as an RFC 9457 problem. */

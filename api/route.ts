@@ -38,7 +38,10 @@ export function route<Params, Query, Body, Answer>(definition: Route<Params, Que
 
 const NOTHING = z.strictObject({});
 
-export function parseInput(route: Route, raw: Input<unknown, unknown, unknown>): Input<unknown, unknown, unknown> {
+export function parseInput(
+  route: Route,
+  raw: Input<unknown, unknown, unknown>,
+): Input<unknown, unknown, unknown> {
   const { params = NOTHING, query = NOTHING, body = NOTHING } = route;
   const parsed = z.object({ params, query, body }).safeParse({ ...raw, body: raw.body ?? {} });
   if (parsed.success) return parsed.data;

@@ -9,7 +9,10 @@ export async function startApi(platform: Platform): Promise<Running> {
   const workflows = new Workflows(platform.config.temporal);
   const server = createApp(platform, workflows).listen(port, host);
   await once(server, 'listening').catch((error: NodeJS.ErrnoException) => {
-    throw new Refusal('invalid_configuration', `Cannot listen on ${host}:${port} (${error.code}); change api.listen.`);
+    throw new Refusal(
+      'invalid_configuration',
+      `Cannot listen on ${host}:${port} (${error.code}); change api.listen.`,
+    );
   });
   return { stopped: once(server, 'close').then(() => workflows.close()), stop: () => server.close() };
 }

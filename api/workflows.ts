@@ -12,13 +12,22 @@ import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
-import { commandUpdate, decideUpdate, purgeSignal, retirementIdOf, type OperationInput } from '../workflows/messages';
+import {
+  commandUpdate,
+  decideUpdate,
+  purgeSignal,
+  retirementIdOf,
+  type OperationInput,
+} from '../workflows/messages';
 
 const CALL_MS = 3000;
 // An update needs a worker too, and waits behind the local activities that its workflow is running.
 const UPDATE_MS = 8000;
 
-const WORKFLOW_TYPES: Record<OperationKind, string> = { move: 'moveOrganization', freeze: 'freezeOrganization' };
+const WORKFLOW_TYPES: Record<OperationKind, string> = {
+  move: 'moveOrganization',
+  freeze: 'freezeOrganization',
+};
 
 /** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */
 export class Workflows {
@@ -33,7 +42,9 @@ export class Workflows {
   }
 
   async ping(): Promise<void> {
-    await this.#call(CALL_MS, () => this.#client.workflowService.describeNamespace({ namespace: this.config.namespace }));
+    await this.#call(CALL_MS, () =>
+      this.#client.workflowService.describeNamespace({ namespace: this.config.namespace }),
+    );
   }
 
   async start(operation: OperationRecord, abortedBy?: Actor): Promise<void> {
@@ -56,7 +67,10 @@ export class Workflows {
     } catch (error) {
       if (!(error instanceof Refusal && error.cause instanceof WorkflowNotFoundError)) throw error;
       if (decision === 'abort') return this.start(operation, actor);
-      throw new Refusal('decision_not_expected', `Its workflow has ended. If it was terminated, abort cleans up.`);
+      throw new Refusal(
+        'decision_not_expected',
+        `Its workflow has ended. If it was terminated, abort cleans up.`,
+      );
     }
   }
 
@@ -94,7 +108,8 @@ export class Workflows {
       return await this.#client.withDeadline(Date.now() + limitMs, call);
     } catch (error) {
       for (let cause = error; cause instanceof Error; cause = cause.cause) {
-        if (cause instanceof ApplicationFailure && isErrorCode(cause.type)) throw new Refusal(cause.type, cause.message);
+        if (cause instanceof ApplicationFailure && isErrorCode(cause.type))
+          throw new Refusal(cause.type, cause.message);
       }
       const message = `No answer from Temporal at ${this.config.address}, or from a worker. Are both running?`;
       throw new Refusal('unavailable', message, { cause: error });

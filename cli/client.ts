@@ -9,7 +9,9 @@ export class ApiClient {
   constructor(private readonly api: Config['api']) {
     const { host, port } = api.listen;
     const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
-    this.#base = api.url?.replace(/\/$/, '') ?? `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+    this.#base =
+      api.url?.replace(/\/$/, '') ??
+      `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
   }
 
   get<T>(path: string): Promise<T> {
@@ -25,14 +27,22 @@ export class ApiClient {
     let response: Response;
     let answer: { code?: unknown; detail?: string };
     try {
-      response = await fetch(`${this.#base}/v1${path}`, { method, headers, body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      response = await fetch(`${this.#base}/v1${path}`, {
+        method,
+        headers,
+        body,
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      });
       answer = (await response.json()) as typeof answer;
     } catch (cause) {
       const message = `No answer from the API at ${new URL(this.#base).host}. Is cellwright serve running?`;
       throw new Refusal('unavailable', message, { cause });
     }
     if (response.ok) return answer as T;
-    throw new Refusal(isErrorCode(answer.code) ? answer.code : 'internal', answer.detail ?? response.statusText);
+    throw new Refusal(
+      isErrorCode(answer.code) ? answer.code : 'internal',
+      answer.detail ?? response.statusText,
+    );
   }
 }
 

@@ -14,7 +14,11 @@ const OUTAGE_MS = 60_000;
 /** Yields the operation's state, over and over. */
 export async function* watch(api: ApiClient, id: string): AsyncGenerator<Operation, never> {
   const started = performance.now();
-  for (let answeredAt = started; ; await sleep(Math.min(POLL_MS + (performance.now() - started) / 100, 500))) {
+  for (
+    let answeredAt = started;
+    ;
+    await sleep(Math.min(POLL_MS + (performance.now() - started) / 100, 500))
+  ) {
     try {
       yield await api.get<Operation>(path`/operations/${id}`);
       answeredAt = performance.now();
@@ -37,7 +41,8 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
       if (!answers || operation.error?.code === 'operation_ended') continue;
       if (!interactive) return operation;
       const decision = await ask(api, operation, answers);
-      if (decision) await api.post(path`/operations/${id}/${decision}`).catch((error: Error) => note(error.message));
+      if (decision)
+        await api.post(path`/operations/${id}/${decision}`).catch((error: Error) => note(error.message));
     }
     throw new Error('The watch never ends.');
   } finally {
@@ -52,7 +57,8 @@ async function ask(api: ApiClient, operation: Operation, answers: Decision[]): P
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const settledElsewhere = async (): Promise<undefined> => {
-    for await (const now of watch(api, operation.id)) if (over.signal.aborted || now.status !== operation.status) break;
+    for await (const now of watch(api, operation.id))
+      if (over.signal.aborted || now.status !== operation.status) break;
     return undefined;
   };
   try {
@@ -69,7 +75,10 @@ export function describe(operation: Operation): string {
   const facts: [string, string | null | false][] =
     operation.kind === 'move'
       ? [
-          ['cells', `${operation.from} to ${operation.to}${operation.dryRun ? ' (dry run; nothing was changed)' : ''}`],
+          [
+            'cells',
+            `${operation.from} to ${operation.to}${operation.dryRun ? ' (dry run; nothing was changed)' : ''}`,
+          ],
           ['rows', count(operation.rows)],
           ['pause', operation.pauseMs !== null && `${count(operation.pauseMs)} ms`],
           ['source copy', operation.sourceCopy],

@@ -23,6 +23,15 @@ export function count(amount: number): string {
 
 export function columns(rows: (string | number | null | undefined)[][]): string {
   const cells = rows.map((row) => row.map((cell) => String(cell ?? '-')));
-  const widths = cells[0]?.map((_, index) => cells.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0));
-  return cells.map((row) => row.map((cell, index) => cell.padEnd(widths?.[index] ?? 0)).join('  ').trimEnd()).join('\n');
+  const widths = cells[0]?.map((_, index) =>
+    cells.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0),
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, index) => cell.padEnd(widths?.[index] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
 }

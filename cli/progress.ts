@@ -16,7 +16,8 @@ export class Progress {
       note((this.#line = line));
     }
     if (error && error.message !== this.#trouble) note(`  ${(this.#trouble = error.message)}`);
-    if (operation.kind === 'move' && step === 'copying' && operation.totalRows) this.#copied(operation.rows, operation.totalRows);
+    if (operation.kind === 'move' && step === 'copying' && operation.totalRows)
+      this.#copied(operation.rows, operation.totalRows);
   }
 
   stop(): void {
@@ -27,12 +28,20 @@ export class Progress {
   #copied(rows: number, total: number): void {
     if (!this.#bar) {
       const format = '  {bar} {copied} of {all} rows, {rate} rows/s, {left} s left';
-      this.#bar = { bar: new SingleBar({ format, barsize: 20, noTTYOutput: true }), since: performance.now(), from: rows };
+      this.#bar = {
+        bar: new SingleBar({ format, barsize: 20, noTTYOutput: true }),
+        since: performance.now(),
+        from: rows,
+      };
       this.#bar.bar.start(total, rows, { copied: count(rows), all: count(total), rate: '?', left: '?' });
     }
     const { bar, since, from } = this.#bar;
     if (rows === from) return;
     const rate = ((rows - from) * 1000) / (performance.now() - since);
-    bar.update(rows, { copied: count(rows), rate: count(Math.round(rate)), left: Math.ceil((total - rows) / rate) });
+    bar.update(rows, {
+      copied: count(rows),
+      rate: count(Math.round(rate)),
+      left: Math.ceil((total - rows) / rate),
+    });
   }
 }

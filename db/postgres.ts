@@ -99,7 +99,11 @@ export class Session {
 export type Reader = Pick<Session, 'rows'>;
 
 /** For a query that always returns a row. */
-export async function one<Row extends QueryResultRow>(db: Reader, text: string, values?: unknown[]): Promise<Row> {
+export async function one<Row extends QueryResultRow>(
+  db: Reader,
+  text: string,
+  values?: unknown[],
+): Promise<Row> {
   const [row] = await db.rows<Row>(text, values);
   if (!row) throw new Error('A query that must return a row returned none.');
   return row;

@@ -18,7 +18,8 @@ export function driftProblems(source: Schema, destination: Schema): string[] {
 function differenceOf(source: Column | undefined, destination: Column | undefined): string | undefined {
   if (!source) return 'exists only on the destination';
   if (!destination) return 'exists only on the source';
-  if (source.type !== destination.type) return `is ${source.type} on the source but ${destination.type} on the destination`;
+  if (source.type !== destination.type)
+    return `is ${source.type} on the source but ${destination.type} on the destination`;
   if (source.generated !== destination.generated) return 'is generated in only one cell';
   const lacking = source.enumLabels.filter((label) => !destination.enumLabels.includes(label));
   return lacking.length > 0 ? `lacks the enum labels ${lacking.join(', ')} on the destination` : undefined;

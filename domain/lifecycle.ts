@@ -73,7 +73,10 @@ export function checkTransition(organization: Pick<Lifecycle, 'id' | 'state'>, t
       ? needs.map((need) => unmet[need]).find(Boolean)
       : `it is ${organization.state}, not ${from}`;
   if (cause) {
-    throw new Refusal('illegal_transition', `Cannot ${trigger.event} organization ${organization.id}: ${cause}.`);
+    throw new Refusal(
+      'illegal_transition',
+      `Cannot ${trigger.event} organization ${organization.id}: ${cause}.`,
+    );
   }
 }
 

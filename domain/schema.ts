@@ -63,7 +63,8 @@ export function resolveSchema(tenancy: Tenancy, catalog: Table[]): Schema {
     const column = namedColumn(table, entry.via.column);
     const target = findTable(catalog, entry.via.table);
     if (!target) throw new MapProblem(`there is no table ${entry.via.table}; correct via.table.`);
-    if (chain.includes(target)) throw new MapProblem(`its via chain loops at ${target.sql}; end it at a key.`);
+    if (chain.includes(target))
+      throw new MapProblem(`its via chain loops at ${target.sql}; end it at a key.`);
     if (typeof entries.get(target)?.entry === 'string') {
       throw new MapProblem(`${target.sql} belongs to no organization; choose a parent that does.`);
     }
@@ -115,13 +116,17 @@ function idColumn(table: Table, typed: string): Column {
 }
 
 function referencedColumn(child: Table, column: Column, parent: Table, typed: string | undefined): Column {
-  const foreignKey = child.foreignKeys.find((key) => key.parent === parent.sql && isOnly(key.columns, column));
+  const foreignKey = child.foreignKeys.find(
+    (key) => key.parent === parent.sql && isOnly(key.columns, column),
+  );
   const primaryKey = parent.indexes.find((index) => index.primary && index.columns.length === 1);
   const name = typed ?? foreignKey?.references[0] ?? primaryKey?.columns[0];
   if (!name) throw new MapProblem(`${parent.sql} has no one-column primary key; add via.references.`);
   const references = namedColumn(parent, name);
   if (parent.indexes.some((index) => index.unique && isOnly(index.columns, references))) return references;
-  throw new MapProblem(`${references.sql} of ${parent.sql} is not unique; set via.references to a column that is.`);
+  throw new MapProblem(
+    `${references.sql} of ${parent.sql} is not unique; set via.references to a column that is.`,
+  );
 }
 
 function isOnly(names: string[], column: Column): boolean {

@@ -10,13 +10,22 @@ const viaSchema = z.strictObject({
 });
 
 const entrySchema = z.union(
-  [z.literal('reference'), z.literal('local'), z.strictObject({ key: name }), z.strictObject({ via: viaSchema })],
+  [
+    z.literal('reference'),
+    z.literal('local'),
+    z.strictObject({ key: name }),
+    z.strictObject({ via: viaSchema }),
+  ],
   { error: 'expected reference, local, { key: COLUMN } or { via: { column: COLUMN, table: PARENT } }' },
 );
 export type TenancyEntry = z.infer<typeof entrySchema>;
 
 export const tenancySchema = z.strictObject({
   root: z.strictObject({ table: name, key: name }),
-  tables: z.record(name, entrySchema).nullable().transform((tables) => tables ?? {}).prefault({}),
+  tables: z
+    .record(name, entrySchema)
+    .nullable()
+    .transform((tables) => tables ?? {})
+    .prefault({}),
 });
 export type Tenancy = z.infer<typeof tenancySchema>;

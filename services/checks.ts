@@ -15,7 +15,8 @@ export async function loadSchema({ config }: Platform, cell: Cell): Promise<Sche
 
 export async function requireInstalled(cell: Cell): Promise<void> {
   const name = await installedName(cell.db);
-  if (name === null) throw new Refusal('not_installed', `Cell ${cell.name} is not set up; run cellwright install.`);
+  if (name === null)
+    throw new Refusal('not_installed', `Cell ${cell.name} is not set up; run cellwright install.`);
   requireOwnDatabase(cell, name);
 }
 
@@ -28,15 +29,19 @@ export function requireOwnDatabase(cell: Cell, installedAs: string): void {
 /** What keeps a cell from being either end of a move. */
 export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]> {
   const problems = schema.tables.flatMap((table) => [
-    triggerStatements(table).length > 0 && `${table.sql} lacks a current, enabled fence; run cellwright install.`,
+    triggerStatements(table).length > 0 &&
+      `${table.sql} lacks a current, enabled fence; run cellwright install.`,
     !table.ownedByUs && `${table.sql} belongs to another role; grant that role to Cellwright's.`,
     table.hidesRows && `${table.sql} hides rows by row-level security; give Cellwright's role BYPASSRLS.`,
     ...unavoidableTriggers(table).map(
-      (name) => `${table.sql} has a trigger, ${name}, that a copy or purge would fire; make it an ordinary one.`,
+      (name) =>
+        `${table.sql} has a trigger, ${name}, that a copy or purge would fire; make it an ordinary one.`,
     ),
   ]);
   if (!(await maySkipTriggers(cell.db))) {
-    problems.push(`Cellwright's role cannot turn triggers off; GRANT SET ON PARAMETER session_replication_role to it.`);
+    problems.push(
+      `Cellwright's role cannot turn triggers off; GRANT SET ON PARAMETER session_replication_role to it.`,
+    );
   }
   return problems.filter((problem) => problem !== false).map((problem) => `${cell.name}: ${problem}`);
 }

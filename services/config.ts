@@ -21,11 +21,16 @@ async function loadYaml<T>(file: string, schema: z.ZodType<T>): Promise<T> {
     const cause = error.code === 'ENOENT' ? 'there is no such file' : error.code;
     throw new Refusal('invalid_configuration', `Cannot read ${file}: ${cause}.`);
   });
-  const refuse = (problems: string[]): void => refuseIfAny('invalid_configuration', `${file} is not valid`, problems);
+  const refuse = (problems: string[]): void =>
+    refuseIfAny('invalid_configuration', `${file} is not valid`, problems);
   if (bytes.includes(0)) refuse(['it is not UTF-8; save it in that encoding']);
 
   const lineCounter = new LineCounter();
-  const document = parseDocument(new TextDecoder().decode(bytes), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(new TextDecoder().decode(bytes), {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+  });
   refuse(document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`));
 
   // Variables are filled in after parsing, so that their text can never be taken for YAML.

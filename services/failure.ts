@@ -13,17 +13,23 @@ export function describeFailure(error: unknown): Failure {
   if (error instanceof Refusal) return { code: error.code, message: error.message };
   if (hasCode(error, ...ABOUT_ROWS)) return { code: 'copy_rejected', message: describeRejection(error) };
   if (hasCode(error, SQLSTATE.undefinedTable) && /"(control|cellwright)\./.test(error.message)) {
-    return { code: 'not_installed', message: 'Cellwright is not installed in a database; run cellwright install.' };
+    return {
+      code: 'not_installed',
+      message: 'Cellwright is not installed in a database; run cellwright install.',
+    };
   }
   const message = error instanceof Error ? error.message : 'Unknown error.';
   const isBug = error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
-  const lasting = error instanceof DatabaseError ? !PASSING.some((code) => error.code?.startsWith(code)) : isBug;
+  const lasting =
+    error instanceof DatabaseError ? !PASSING.some((code) => error.code?.startsWith(code)) : isBug;
   return { code: lasting ? 'internal' : 'unavailable', message };
 }
 
 /** PostgreSQL's own message and detail may quote the row, so only names are taken from it. */
 function describeRejection({ code, schema, table, column, constraint, where }: DatabaseError): string {
-  const relation = table ? `${schema}.${table}` : (/^COPY (.+?), line \d/m.exec(where ?? '')?.[1] ?? 'a table');
+  const relation = table
+    ? `${schema}.${table}`
+    : (/^COPY (.+?), line \d/m.exec(where ?? '')?.[1] ?? 'a table');
   const rule = constraint ?? column;
   const facts = `SQLSTATE ${code}${rule ? `, ${rule}` : ''}`;
   return `PostgreSQL rejected a row of ${relation} (${facts}). Its log has the value; correct it and try again.`;

@@ -13,13 +13,11 @@ export function watchJobs(cell: Cell, organizationId: string): Watches {
 export async function readJobs(watches: Watches): Promise<Reading> {
   const readings = await Promise.all(
     [...watches].map(([name, watch]) =>
-      watch.read().catch(
-        (error: unknown): Reading => ({
-          blockers: [{ kind: 'unreadable', queue: name, detail: describeFailure(error).message }],
-          counts: { unreadable: 1 },
-          deadJobs: 0,
-        }),
-      ),
+      watch.read().catch((error: unknown): Reading => ({
+        blockers: [{ kind: 'unreadable', queue: name, detail: describeFailure(error).message }],
+        counts: { unreadable: 1 },
+        deadJobs: 0,
+      })),
     ),
   );
   const total: Reading = { blockers: [], counts: {}, deadJobs: 0 };

@@ -14,6 +14,7 @@ for (const file of ['example/schema.sql', 'example/seed.sql', 'example/tenancy.y
 chmodSync(join(dist, 'cli/main.js'), 0o755);
 
 // Bundled now, so that a worker starts quickly and never loads webpack.
-void bundleWorkflowCode({ workflowsPath: join(dist, 'workflows/index.js'), logger: new DefaultLogger('ERROR') }).then(
-  ({ code }) => writeFileSync(join(dist, 'worker/workflows.bundle.js'), code),
-);
+void bundleWorkflowCode({
+  workflowsPath: join(dist, 'workflows/index.js'),
+  logger: new DefaultLogger('ERROR'),
+}).then(({ code }) => writeFileSync(join(dist, 'worker/workflows.bundle.js'), code));

@@ -1,5 +1,11 @@
 import { join } from 'node:path';
-import { DefaultLogger, NativeConnection, Runtime, Worker, makeTelemetryFilterString } from '@temporalio/worker';
+import {
+  DefaultLogger,
+  NativeConnection,
+  Runtime,
+  Worker,
+  makeTelemetryFilterString,
+} from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { HEARTBEAT_MS } from '../activities/attempt';
 import { Refusal } from '../domain/errors';
@@ -10,7 +16,9 @@ export async function startWorker(platform: Platform): Promise<Running> {
   const { address, namespace, taskQueue } = platform.config.temporal;
   Runtime.install({
     // Steps log their own failures, in words that are safe to keep.
-    logger: new DefaultLogger('ERROR', ({ message, meta }) => log.error({ error: String(meta?.error ?? '') }, message)),
+    logger: new DefaultLogger('ERROR', ({ message, meta }) =>
+      log.error({ error: String(meta?.error ?? '') }, message),
+    ),
     telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'ERROR' }), forward: {} } },
     shutdownSignals: [],
   });

@@ -13,7 +13,9 @@ export async function moveOrganization(input: OperationInput<MoveOptions>): Prom
   // Under another hold its jobs are parked, and would never drain.
   supervisor.waived = options.carryHolds ? WAITING_KINDS : options.carryJobs ? LATER_KINDS : [];
 
-  const outcome = await supervisor.decide(() => (options.dryRun ? rehearse(supervisor) : move(supervisor, options)));
+  const outcome = await supervisor.decide(() =>
+    options.dryRun ? rehearse(supervisor) : move(supervisor, options),
+  );
 
   return CancellationScope.nonCancellable(() => {
     if (options.dryRun) return supervisor.finish();

@@ -8,7 +8,11 @@ const FIRST_REST_MS = 500;
 const LONGEST_REST_MS = 5 * 60_000;
 
 /** Looks after a move's source: carries its late jobs over, then purges its copy. */
-export async function retireSource(move: OperationRef, keepUntil: number, restMs = FIRST_REST_MS): Promise<void> {
+export async function retireSource(
+  move: OperationRef,
+  keepUntil: number,
+  restMs = FIRST_REST_MS,
+): Promise<void> {
   let ordered = false;
   setHandler(purgeSignal, () => void (ordered = true));
 

@@ -1,4 +1,9 @@
-import { ActivityCancellationType, proxyActivities, proxyLocalActivities, type RetryPolicy } from '@temporalio/workflow';
+import {
+  ActivityCancellationType,
+  proxyActivities,
+  proxyLocalActivities,
+  type RetryPolicy,
+} from '@temporalio/workflow';
 import type { Activities } from '../activities';
 
 // No limit on attempts: a step that keeps failing shows its error on the operation, which can be aborted.
@@ -6,7 +11,11 @@ const retry: RetryPolicy = { initialInterval: '100ms', backoffCoefficient: 2, ma
 const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
 
 /** For short steps. A local activity takes 5 ms, where a trip through a default server takes 100. */
-export const brief = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry, cancellationType });
+export const brief = proxyLocalActivities<Activities>({
+  startToCloseTimeout: '30s',
+  retry,
+  cancellationType,
+});
 
 /** For steps that take as long as the data or the wait. Heartbeats tell a slow one from a dead one. */
 export const long = proxyActivities<Activities>({

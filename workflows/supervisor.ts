@@ -77,7 +77,9 @@ export class Supervisor {
       await this.#scope.run(steps);
       return 'committed';
     } catch (error) {
-      return await CancellationScope.nonCancellable(() => brief.abandon(this.operation, failureOf(error), SYSTEM));
+      return await CancellationScope.nonCancellable(() =>
+        brief.abandon(this.operation, failureOf(error), SYSTEM),
+      );
     } finally {
       this.#settled = true;
     }
@@ -91,7 +93,8 @@ export class Supervisor {
 
     let blockers = await wait(brief, Math.min(BRIEF_MS, escalateAfterMs));
     const hopeless = blockers.some((blocker) => outlasts(blocker, Date.now() + escalateAfterMs));
-    if (blockers.length > 0 && !hopeless) blockers = await wait(long, Math.max(escalateAfterMs - BRIEF_MS, 0));
+    if (blockers.length > 0 && !hopeless)
+      blockers = await wait(long, Math.max(escalateAfterMs - BRIEF_MS, 0));
 
     while (blockers.length > 0) {
       const answer = await this.ask('escalated', blockers, () => wait(long, null));
@@ -105,7 +108,11 @@ export class Supervisor {
   }
 
   /** Waits for the operator's answer while `meanwhile` runs. If that ends first, there is none. */
-  async ask(status: Status, blockers: Blocker[], meanwhile: () => Promise<unknown>): Promise<Decision | undefined> {
+  async ask(
+    status: Status,
+    blockers: Blocker[],
+    meanwhile: () => Promise<unknown>,
+  ): Promise<Decision | undefined> {
     this.#answer = undefined;
     this.#pose({ status, blockers });
     await brief.report(this.operation, { status, blockers });
@@ -150,7 +157,9 @@ export class Supervisor {
   #requireExpected(decision: Decision): void {
     const { status, expects } = this.#situation();
     if (expects.includes(decision)) return;
-    const why = this.#settled ? 'its outcome is decided' : `it is ${status} and takes only ${expects.join(', ')}`;
+    const why = this.#settled
+      ? 'its outcome is decided'
+      : `it is ${status} and takes only ${expects.join(', ')}`;
     throw ApplicationFailure.nonRetryable(`Cannot ${decision}: ${why}.`, 'decision_not_expected');
   }
 
@@ -175,7 +184,8 @@ function abortBy(actor: Actor): Failure {
 
 export function failureOf(error: unknown): Failure {
   if (isCancellation(error)) return { code: 'operation_ended', message: 'Its workflow was cancelled.' };
-  if (error instanceof ApplicationFailure && isErrorCode(error.type)) return { code: error.type, message: error.message };
+  if (error instanceof ApplicationFailure && isErrorCode(error.type))
+    return { code: error.type, message: error.message };
   if (error instanceof TemporalFailure && error.cause) return failureOf(error.cause);
   return { code: 'internal', message: error instanceof Error ? error.message : 'Unknown error.' };
 }

@@ -69,7 +69,12 @@ function waves(tables: TenantTable[], ranges: Range[]): Task[][] {
   return byDepth.map((tasks) => tasks.toSorted((a, b) => a.turn - b.turn));
 }
 
-async function copyRange(transfer: Transfer, snapshot: string, table: TenantTable, range: Range): Promise<void> {
+async function copyRange(
+  transfer: Transfer,
+  snapshot: string,
+  table: TenantTable,
+  range: Range,
+): Promise<void> {
   const where = `${ownedBy(table, transfer.organizationId)} and ${within(table, range)}`;
   await onDestination(transfer, async (destination) => {
     await reading(transfer.source, (source) => copyRows(source, destination, { table, where }), snapshot);
@@ -85,7 +90,8 @@ async function analyze(transfer: Transfer, ranges: Range[]): Promise<void> {
   );
   await pMap(
     large,
-    ({ sql, link }) => onDestination(transfer, (tx) => tx.run(`analyze (skip_locked) ${sql} (${link.column.sql})`)),
+    ({ sql, link }) =>
+      onDestination(transfer, (tx) => tx.run(`analyze (skip_locked) ${sql} (${link.column.sql})`)),
     { concurrency: 2 },
   );
 }
@@ -99,7 +105,11 @@ export async function verifyCopy(attempt: MoveAttempt): Promise<void> {
     const sums = await Promise.all([
       reading(transfer.source, (source) => checksum(source, rows), snapshot),
       onDestination(transfer, async (destination) => {
-        refuseIfAny('copy_rejected', 'The copy breaks a constraint', await deferredConflicts(destination, rows));
+        refuseIfAny(
+          'copy_rejected',
+          'The copy breaks a constraint',
+          await deferredConflicts(destination, rows),
+        );
         return checksum(destination, rows);
       }),
     ]);

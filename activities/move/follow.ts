@@ -35,11 +35,16 @@ export class Follower {
     if (writers.length > 0) return writers;
     const affordable = changes <= BRIEF_ROUND || (patienceMs ?? Infinity) > BRIEF_MS;
     if (changes > 0 && affordable) await this.own((transfer) => this.#round(transfer));
-    return changes > tolerated ? [{ kind: 'lag', detail: `the copy was ${changes} changes behind the source` }] : [];
+    return changes > tolerated
+      ? [{ kind: 'lag', detail: `the copy was ${changes} changes behind the source` }]
+      : [];
   }
 
   /** Brings the copy to a new snapshot of the source, and keeps that snapshot for `use`. */
-  async atSnapshot<T>(use: (transfer: Transfer, snapshot: string) => Promise<T>, copied?: RoundOptions['copied']): Promise<T> {
+  async atSnapshot<T>(
+    use: (transfer: Transfer, snapshot: string) => Promise<T>,
+    copied?: RoundOptions['copied'],
+  ): Promise<T> {
     await untilClear(this.attempt, null, async () => (await this.#survey()).writers);
     return this.own((transfer) =>
       withSnapshot(transfer.source, async (snapshot) => {

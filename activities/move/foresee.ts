@@ -27,7 +27,10 @@ export async function foreseenBlockers(attempt: MoveAttempt, waived: Wait['waive
 }
 
 /** Waits, with the organization still writable, for a moment at which its pause would be short. */
-export async function foreseeBlockers(attempt: MoveAttempt, { patienceMs, waived }: Wait): Promise<Blocker[]> {
+export async function foreseeBlockers(
+  attempt: MoveAttempt,
+  { patienceMs, waived }: Wait,
+): Promise<Blocker[]> {
   if (hasReached(attempt.operation, 'frozen')) return [];
   await requireSameSchema(attempt);
   const follower = new Follower(attempt);

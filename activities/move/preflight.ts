@@ -4,7 +4,14 @@ import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems, outgoingProblems } from '../../db/cell/move/references';
 import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
-import { decideOutcome, movesWithCopies, reportProgress, saveFingerprints, setStage, type MoveRecord } from '../../db/control/operations';
+import {
+  decideOutcome,
+  movesWithCopies,
+  reportProgress,
+  saveFingerprints,
+  setStage,
+  type MoveRecord,
+} from '../../db/control/operations';
 import { exists } from '../../db/postgres';
 import type { Blocker } from '../../domain/blockers';
 import { driftProblems } from '../../domain/drift';
@@ -54,7 +61,9 @@ function occupiedTables(attempt: MoveAttempt, schema: Schema): Promise<string[]>
     const problems: string[] = [];
     for (const table of schema.tables.filter(({ link }) => !link.parent)) {
       if (await exists(tx, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`)) {
-        problems.push(`${destination}: ${table.sql} already has rows with this organization's id, which no move left there.`);
+        problems.push(
+          `${destination}: ${table.sql} already has rows with this organization's id, which no move left there.`,
+        );
       }
     }
     return problems;

@@ -41,7 +41,10 @@ export async function retireFence({ platform, operation }: MoveAttempt): Promise
 }
 
 /** Empties the source's log now, and again once the transactions that were still writing to it have ended. */
-export async function clearLog({ platform, operation, signal }: MoveAttempt, patient: boolean): Promise<void> {
+export async function clearLog(
+  { platform, operation, signal }: MoveAttempt,
+  patient: boolean,
+): Promise<void> {
   const { db } = platform.cell(operation.source);
   const stillOpen = watchWriters(db, operation.organizationId, 'own');
   if (patient) while ((await stillOpen()).length > 0) await sleep(250, null, { signal });
@@ -58,19 +61,28 @@ export async function carryLateJobs(attempt: MoveAttempt): Promise<boolean> {
     watches: watchesOf(attempt, platform.cell(cell)),
     kinds: WAITING_KINDS,
     whileAllowed: (save) =>
-      changeOrganization(platform.control, organizationId, async (tx, home) => (home.cell === cell ? [] : save(tx))),
+      changeOrganization(platform.control, organizationId, async (tx, home) =>
+        home.cell === cell ? [] : save(tx),
+      ),
   });
   await deliverJobs(platform, organizationId);
-  if (attempt.operation.trouble?.code === 'unavailable') await reportTrouble(platform.control, attempt.operation.id, null);
+  if (attempt.operation.trouble?.code === 'unavailable')
+    await reportTrouble(platform.control, attempt.operation.id, null);
   return !purged;
 }
 
 async function legalHold({ platform, operation }: MoveAttempt): Promise<string[]> {
   const { holds } = await getOrganization(platform.control, operation.organizationId);
-  return holds.includes('legal') ? [`A legal hold keeps the copy in ${operation.source}; lift it first.`] : [];
+  return holds.includes('legal')
+    ? [`A legal hold keeps the copy in ${operation.source}; lift it first.`]
+    : [];
 }
 
-export async function purgeObstacles(attempt: MoveAttempt, schema: Schema, ordered: boolean): Promise<string[]> {
+export async function purgeObstacles(
+  attempt: MoveAttempt,
+  schema: Schema,
+  ordered: boolean,
+): Promise<string[]> {
   const { id, organizationId, source } = attempt.operation;
   const work = workIn(attempt, source);
   const problems = await legalHold(attempt);
@@ -81,7 +93,8 @@ export async function purgeObstacles(attempt: MoveAttempt, schema: Schema, order
     );
   }
   for (const table of schema.tables) {
-    const dangling = (): Promise<string[]> => reading(work, (tx) => incomingProblems({ schema, organizationId }, tx, table));
+    const dangling = (): Promise<string[]> =>
+      reading(work, (tx) => incomingProblems({ schema, organizationId }, tx, table));
     problems.push(...(await yieldingToDdl([work], dangling)));
   }
   return problems;
@@ -95,7 +108,9 @@ export async function purgeSourceOf(attempt: MoveAttempt, ordered: boolean): Pro
   refuse(await purgeObstacles(attempt, schema, ordered));
 
   await syncFence(platform, operation.organizationId, operation.source);
-  await purgeCopy(workIn(attempt, operation.source), schema.tables, operation.epoch, async () => refuse(await legalHold(attempt)));
+  await purgeCopy(workIn(attempt, operation.source), schema.tables, operation.epoch, async () =>
+    refuse(await legalHold(attempt)),
+  );
   await platform.control.transaction(async (tx) => {
     if (await stamp(tx, operation.id, 'purged_at')) await auditOperation(tx, operation, 'purged', SYSTEM);
     await reportTrouble(tx, operation.id, null);
@@ -109,7 +124,10 @@ export async function purgeSource(attempt: MoveAttempt, ordered: boolean): Promi
     return true;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    await reportTrouble(attempt.platform.control, attempt.operation.id, { code: 'purge_refused', message: error.message });
+    await reportTrouble(attempt.platform.control, attempt.operation.id, {
+      code: 'purge_refused',
+      message: error.message,
+    });
     return false;
   }
 }

@@ -21,7 +21,9 @@ export function workIn({ platform, operation, signal }: Attempt, cell: string): 
 const schemas = new LRUCache<string, Schema>({ max: 50 });
 
 export function readFingerprints({ platform, operation }: MoveAttempt): Promise<string[]> {
-  return Promise.all([operation.source, operation.destination].map((name) => readFingerprint(platform.cell(name).db)));
+  return Promise.all(
+    [operation.source, operation.destination].map((name) => readFingerprint(platform.cell(name).db)),
+  );
 }
 
 export async function requireSameSchema(attempt: MoveAttempt): Promise<void> {
@@ -45,7 +47,8 @@ export async function onRoute<T>(attempt: MoveAttempt, work: (route: Route) => P
     const route = { organizationId: operation.organizationId, schema, source, destination };
     return await yieldingToDdl([source, destination], () => work(route));
   } catch (error) {
-    if (!['unavailable', 'operation_ended'].includes(describeFailure(error).code)) await requireSameSchema(attempt);
+    if (!['unavailable', 'operation_ended'].includes(describeFailure(error).code))
+      await requireSameSchema(attempt);
     throw error;
   }
 }

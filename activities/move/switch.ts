@@ -43,7 +43,9 @@ export async function awaitReplicas(attempt: MoveAttempt, { patienceMs }: Wait):
   const position = await writePosition(db);
   const check = async (replica: Database): Promise<Blocker[]> => {
     try {
-      return (await hasReplayed(replica, position)) ? [] : [{ kind: 'lag', detail: `${replica.label} is behind` }];
+      return (await hasReplayed(replica, position))
+        ? []
+        : [{ kind: 'lag', detail: `${replica.label} is behind` }];
     } catch (error) {
       return [{ kind: 'unreadable', detail: describeFailure(error).message }];
     }

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { auditOperation, createOperation, getOperation, listOperations, reportTrouble, showOperation, unfinishedOperations } from '../../db/control/operations';
+import {
+  auditOperation,
+  createOperation,
+  getOperation,
+  listOperations,
+  reportTrouble,
+  showOperation,
+  unfinishedOperations,
+} from '../../db/control/operations';
 import { changeOrganization, getOrganization, type OrganizationRecord } from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
 import { cellNameSchema } from '../../domain/config';
@@ -23,15 +31,25 @@ const requestSchema = z.strictObject({
   maxPause: durationSchema.optional(),
 });
 
-async function requireMovable(tx: Session, organization: OrganizationRecord, request: z.infer<typeof requestSchema>): Promise<void> {
+async function requireMovable(
+  tx: Session,
+  organization: OrganizationRecord,
+  request: z.infer<typeof requestSchema>,
+): Promise<void> {
   const { id, cell, holds, isolated } = organization;
   const [busy] = await unfinishedOperations(tx, id);
   if (busy) {
-    throw new Refusal('operation_in_progress', `Organization ${id} already has a ${busy.kind} under way: ${busy.id}, ${busy.status}.`);
+    throw new Refusal(
+      'operation_in_progress',
+      `Organization ${id} already has a ${busy.kind} under way: ${busy.id}, ${busy.status}.`,
+    );
   }
   if (cell === request.to) throw new Refusal('not_movable', `Organization ${id} is already in cell ${cell}.`);
   if (holds.length > 0 && !request.carryHolds) {
-    throw new Refusal('organization_held', `Organization ${id} is held (${holds.join(', ')}). Thaw it, or pass --carry-holds.`);
+    throw new Refusal(
+      'organization_held',
+      `Organization ${id} is held (${holds.join(', ')}). Thaw it, or pass --carry-holds.`,
+    );
   }
   if (!isolated) {
     throw new Refusal(
@@ -67,7 +85,14 @@ export const moveRoutes = [
           keepSourceMs: platform.config.keepSource,
         };
         const ends = { source: organization.cell, destination: to };
-        const move = await createOperation(tx, { kind: 'move', organizationId, ...ends, options, actor, status: 'preflight' });
+        const move = await createOperation(tx, {
+          kind: 'move',
+          organizationId,
+          ...ends,
+          options,
+          actor,
+          status: 'preflight',
+        });
         await workflows.start(move); // Before the commit, so that a failure leaves nothing behind.
         return showOperation(move);
       });
@@ -78,10 +103,19 @@ export const moveRoutes = [
     method: 'get',
     path: '/v1/moves',
     summary: 'List moves, newest first',
-    query: z.strictObject({ ...pageQuery, organizationId: organizationIdSchema.optional(), unfinished: z.stringbool().optional() }),
+    query: z.strictObject({
+      ...pageQuery,
+      organizationId: organizationIdSchema.optional(),
+      unfinished: z.stringbool().optional(),
+    }),
     answer: pageOf(operationSchema),
     handle: ({ query }, { platform }) =>
-      paginate(query.limit, (limit) => listOperations(platform.control, 'move', { ...query, limit }), ({ epoch }) => epoch, showOperation),
+      paginate(
+        query.limit,
+        (limit) => listOperations(platform.control, 'move', { ...query, limit }),
+        ({ epoch }) => epoch,
+        showOperation,
+      ),
   }),
 
   ...supervisionRoutes('/v1/moves', 'move'),

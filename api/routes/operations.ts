@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { getOperation, showOperation } from '../../db/control/operations';
 import { Refusal } from '../../domain/errors';
-import { DECISION_SUMMARIES, DECISIONS, isFinal, operationSchema, type OperationKind } from '../../domain/operation';
+import {
+  DECISION_SUMMARIES,
+  DECISIONS,
+  isFinal,
+  operationSchema,
+  type OperationKind,
+} from '../../domain/operation';
 import { route, type Route } from '../route';
 
 export const operationParams = z.object({ id: z.guid('expected the id of a move or other operation') });
@@ -14,7 +20,8 @@ export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
     summary: `Show one ${kind ?? 'operation'}`,
     params: operationParams,
     answer: operationSchema,
-    handle: async ({ params }, { platform }) => showOperation(await getOperation(platform.control, params.id, kind)),
+    handle: async ({ params }, { platform }) =>
+      showOperation(await getOperation(platform.control, params.id, kind)),
   });
   const decide = DECISIONS.map((decision) =>
     route({
@@ -27,7 +34,10 @@ export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
       async handle({ params }, { platform, workflows, actor }) {
         const operation = await getOperation(platform.control, params.id, kind);
         if (isFinal(operation.status)) {
-          throw new Refusal('operation_ended', `Cannot ${decision}: the ${operation.kind} is ${operation.status}.`);
+          throw new Refusal(
+            'operation_ended',
+            `Cannot ${decision}: the ${operation.kind} is ${operation.status}.`,
+          );
         }
         await workflows.decide(operation, decision, actor);
         return showOperation(await getOperation(platform.control, params.id));

@@ -1,7 +1,18 @@
 import { z } from 'zod';
 import { holderOf } from '../../db/control/holds';
-import { createOperation, getOperation, showOperation, unfinishedOperations, type OperationRecord } from '../../db/control/operations';
-import { changeOrganization, getOrganization, showOrganization, type OrganizationRecord } from '../../db/control/organizations';
+import {
+  createOperation,
+  getOperation,
+  showOperation,
+  unfinishedOperations,
+  type OperationRecord,
+} from '../../db/control/operations';
+import {
+  changeOrganization,
+  getOrganization,
+  showOrganization,
+  type OrganizationRecord,
+} from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
 import { checkTransition } from '../../domain/lifecycle';
 import { operationSchema } from '../../domain/operation';
@@ -13,7 +24,11 @@ import { route, type Context } from '../route';
 const params = z.object({ id: organizationIdSchema });
 const reasonSchema = z.enum(REASONS);
 
-export function requireFreezable(organization: OrganizationRecord, reason: Reason, { platform, actor }: Context): void {
+export function requireFreezable(
+  organization: OrganizationRecord,
+  reason: Reason,
+  { platform, actor }: Context,
+): void {
   if (isFrozen(organization.state)) return;
   const isDefault = organization.id === platform.config.defaultOrganization;
   checkTransition(organization, { event: 'start_read_only', actor, reason, isDefault });
@@ -22,7 +37,9 @@ export function requireFreezable(organization: OrganizationRecord, reason: Reaso
 async function sameFreeze(tx: Session, id: string, reason: Reason): Promise<OperationRecord | undefined> {
   const holder = await holderOf(tx, id, reason);
   if (holder) return getOperation(tx, holder);
-  return (await unfinishedOperations(tx, id)).find(({ options, outcome }) => options.reason === reason && !outcome);
+  return (await unfinishedOperations(tx, id)).find(
+    ({ options, outcome }) => options.reason === reason && !outcome,
+  );
 }
 
 export const organizationRoutes = [
@@ -32,7 +49,8 @@ export const organizationRoutes = [
     summary: 'Show an organization',
     params,
     answer: organizationSchema,
-    handle: async ({ params }, { platform }) => showOrganization(await getOrganization(platform.control, params.id)),
+    handle: async ({ params }, { platform }) =>
+      showOrganization(await getOrganization(platform.control, params.id)),
   }),
 
   route({
@@ -41,7 +59,10 @@ export const organizationRoutes = [
     summary: 'Place a hold, which makes the organization read-only',
     params,
     body: z.strictObject({
-      reason: reasonSchema.refine((reason) => !isToolingReason(reason), 'expected incident, billing or legal'),
+      reason: reasonSchema.refine(
+        (reason) => !isToolingReason(reason),
+        'expected incident, billing or legal',
+      ),
     }),
     answer: operationSchema,
     location: ({ id }) => `/v1/operations/${id}`,
@@ -54,7 +75,14 @@ export const organizationRoutes = [
         if (earlier) return showOperation(earlier);
 
         const options = { reason, escalateAfterMs: platform.config.drain.escalateAfter };
-        const draft = { kind: 'freeze', organizationId: id, source: organization.cell, options, actor, status: 'draining' } as const;
+        const draft = {
+          kind: 'freeze',
+          organizationId: id,
+          source: organization.cell,
+          options,
+          actor,
+          status: 'draining',
+        } as const;
         const operation = await createOperation(tx, draft);
         await workflows.start(operation); // Before the commit, so that a failure leaves nothing behind.
         return showOperation(operation);

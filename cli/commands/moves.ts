@@ -1,7 +1,14 @@
 import type { Page } from '../../api/pages';
 import { durationSchema } from '../../domain/duration';
 import { Refusal } from '../../domain/errors';
-import { ANSWERS, DECISION_SUMMARIES, DECISIONS, type Move, type Operation, type Status } from '../../domain/operation';
+import {
+  ANSWERS,
+  DECISION_SUMMARIES,
+  DECISIONS,
+  type Move,
+  type Operation,
+  type Status,
+} from '../../domain/operation';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 import { describe, follow, watch } from '../follow';
@@ -17,11 +24,19 @@ export async function conclude(cli: Cli, api: ApiClient, id: string, wanted: Sta
 }
 
 /** The id given, or else that of the only move that `fits`. */
-async function chosen(api: ApiClient, id: string | undefined, query: string, fits = (_: Move): boolean => true): Promise<string> {
+async function chosen(
+  api: ApiClient,
+  id: string | undefined,
+  query: string,
+  fits: (move: Move) => boolean = () => true,
+): Promise<string> {
   if (id) return id;
   const [only, ...others] = (await api.get<Page<Move>>(`/moves?${query}`)).items.filter(fits);
   if (only && others.length === 0) return only.id;
-  throw new Refusal('operation_not_found', `${only ? 'Several moves fit' : 'No move fits'}; see cellwright moves list.`);
+  throw new Refusal(
+    'operation_not_found',
+    `${only ? 'Several moves fit' : 'No move fits'}; see cellwright moves list.`,
+  );
 }
 
 export function addMoveCommands(cli: Cli): void {
@@ -50,7 +65,15 @@ export function addMoveCommands(cli: Cli): void {
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async ({ cursor }: { cursor?: string }) => {
       const page = await (await cli.api()).get<Page<Move>>(cursor ? path`/moves?cursor=${cursor}` : '/moves');
-      const rows = page.items.map((it) => [it.id, it.organizationId, it.from, it.to, it.status, count(it.rows), it.pauseMs]);
+      const rows = page.items.map((it) => [
+        it.id,
+        it.organizationId,
+        it.from,
+        it.to,
+        it.status,
+        count(it.rows),
+        it.pauseMs,
+      ]);
       cli.print(page, columns([['ID', 'ORGANIZATION', 'FROM', 'TO', 'STATUS', 'ROWS', 'PAUSE MS'], ...rows]));
       if (page.nextCursor) note(`There are more: --cursor ${page.nextCursor}`);
     });

@@ -3,8 +3,10 @@ import type { Cli } from '../context';
 import { count, note } from '../output';
 
 const PARTS = {
-  worker: async (platform: Platform): Promise<Running> => (await import('../../worker/worker.js')).startWorker(platform),
-  api: async (platform: Platform): Promise<Running> => (await import('../../api/server.js')).startApi(platform),
+  worker: async (platform: Platform): Promise<Running> =>
+    (await import('../../worker/worker.js')).startWorker(platform),
+  api: async (platform: Platform): Promise<Running> =>
+    (await import('../../api/server.js')).startApi(platform),
 };
 
 export function addSetupCommands(cli: Cli): void {
@@ -31,12 +33,20 @@ export function addSetupCommands(cli: Cli): void {
         const { install, planInstall } = await import('../setup/install.js');
         if (dryRun) {
           const plan = await planInstall(platform);
-          const sql = plan.flatMap(({ cell, statements }) => [`-- ${cell}`, ...statements.map((it) => `${it};`)]);
+          const sql = plan.flatMap(({ cell, statements }) => [
+            `-- ${cell}`,
+            ...statements.map((it) => `${it};`),
+          ]);
           return cli.print({ cells: plan }, sql.join('\n'));
         }
         const result = await install(platform);
         result.warnings.forEach(note);
-        cli.print(result, result.cells.map((it) => `${it.name}: ${it.tables} tables fenced, ${it.changed} changed`).join('\n'));
+        cli.print(
+          result,
+          result.cells
+            .map((it) => `${it.name}: ${it.tables} tables fenced, ${it.changed} changed`)
+            .join('\n'),
+        );
       }),
     );
 
@@ -49,8 +59,12 @@ export function addSetupCommands(cli: Cli): void {
       cli.withPlatform(async (platform) => {
         const result = await (await import('../setup/adopt.js')).adopt(platform, cell, ids);
         const { adopted, alreadyKnown, notIsolated } = result;
-        const tangled = notIsolated.length > 0 ? `\nNot isolated, so not movable: ${notIsolated.join(', ')}` : '';
-        cli.print(result, `${cell}: ${count(adopted)} adopted, ${count(alreadyKnown)} already known${tangled}`);
+        const tangled =
+          notIsolated.length > 0 ? `\nNot isolated, so not movable: ${notIsolated.join(', ')}` : '';
+        cli.print(
+          result,
+          `${cell}: ${count(adopted)} adopted, ${count(alreadyKnown)} already known${tangled}`,
+        );
       }),
     );
 
@@ -62,6 +76,8 @@ export function addSetupCommands(cli: Cli): void {
     program
       .command(name)
       .description(description)
-      .action(() => cli.withPlatform(async (platform) => (await import('../setup/serve.js')).serve(platform, [...parts])));
+      .action(() =>
+        cli.withPlatform(async (platform) => (await import('../setup/serve.js')).serve(platform, [...parts])),
+      );
   }
 }

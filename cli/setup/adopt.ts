@@ -30,8 +30,13 @@ export async function adopt(platform: Platform, cellName: string, named: string[
 
   const elsewhere = await homedElsewhere(platform.control, ids, cell.name);
   const problems = [
-    ...elsewhere.map(({ id, cell: home }) => `organization ${id} is registered in cell ${home}, and ids must be unique across cells`),
-    ...ids.filter((id) => !present.has(id)).map((id) => `${root.sql} in cell ${cell.name} has no tenant ${id}`),
+    ...elsewhere.map(
+      ({ id, cell: home }) =>
+        `organization ${id} is registered in cell ${home}, and ids must be unique across cells`,
+    ),
+    ...ids
+      .filter((id) => !present.has(id))
+      .map((id) => `${root.sql} in cell ${cell.name} has no tenant ${id}`),
   ];
   refuseIfAny('organization_conflict', 'Nothing was adopted', problems.slice(0, MOST_NAMED));
 

@@ -35,8 +35,12 @@ export async function allotRanges(platform: Platform, fitted: Fitted[]): Promise
   const allotments = await platform.control.transaction(async (tx) => {
     const known = await lockRanges(tx);
     for (const [name, instances] of counters) {
-      const added = await newRanges(instances, known.filter(({ sequence }) => sequence === name));
-      if (!added) warnings.push(`${name} is running out of ids in its type; widen it, then run cellwright install.`);
+      const added = await newRanges(
+        instances,
+        known.filter(({ sequence }) => sequence === name),
+      );
+      if (!added)
+        warnings.push(`${name} is running out of ids in its type; widen it, then run cellwright install.`);
       for (const range of added ?? []) await saveRange(tx, range);
       known.push(...(added ?? []));
     }
@@ -62,11 +66,22 @@ async function newRanges(counters: Counter[], earlier: Allotment[]): Promise<All
   if (needy.length === 0) return [];
 
   const issued = highest(counters.map((counter) => counter.issued));
-  const narrowest = counters.map(({ sequence }) => BigInt(sequence.ceiling)).reduce((a, b) => (a < b ? a : b));
+  const narrowest = counters
+    .map(({ sequence }) => BigInt(sequence.ceiling))
+    .reduce((a, b) => (a < b ? a : b));
   const ceiling = ceilingFor(narrowest, issued);
-  const stored = await Promise.all(counters.map(({ cell, sequence }) => highestStored(cell.db, sequence, ceiling)));
+  const stored = await Promise.all(
+    counters.map(({ cell, sequence }) => highestStored(cell.db, sequence, ceiling)),
+  );
   const floor = highest([issued, ...stored, ...earlier.map(({ last }) => last)]);
 
   const ranges = nextRanges(floor, ceiling, counters.length, needy.length);
-  return ranges && needy.map(({ cell, sequence }, index) => ({ ...ranges[index]!, cell: cell.name, sequence: sequence.name }));
+  return (
+    ranges &&
+    needy.map(({ cell, sequence }, index) => ({
+      ...ranges[index]!,
+      cell: cell.name,
+      sequence: sequence.name,
+    }))
+  );
 }

@@ -55,7 +55,8 @@ async function fit(cell: Cell, schema: Schema): Promise<number> {
   await cell.db.transaction((tx) => tx.run(schema.tables.map(registration).join(';')));
   const changes = changesFor(schema);
   // A table at a time, so that no lock is held while waiting for the next.
-  for (const { what, statements } of changes) await alter(cell.db, what, (tx) => tx.run(statements.join(';')));
+  for (const { what, statements } of changes)
+    await alter(cell.db, what, (tx) => tx.run(statements.join(';')));
   await cell.db.transaction((tx) => tx.run(tidyStatements(schema.tables).join(';')));
   return changes.length;
 }

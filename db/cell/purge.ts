@@ -13,19 +13,25 @@ const BATCH_MS = 200;
  * Deletes the copy that the move of this epoch left in a cell. It stops as soon as the
  * fence says otherwise: the organization is coming back, and the rows are a later move's.
  */
-export async function purgeCopy(work: Work, tables: TenantTable[], epoch: number, beforeBatch?: () => Promise<void>): Promise<void> {
+export async function purgeCopy(
+  work: Work,
+  tables: TenantTable[],
+  epoch: number,
+  beforeBatch?: () => Promise<void>,
+): Promise<void> {
   const left = `select from cellwright.fences where organization_id = $1 and epoch = $2 and residence = 'away' for share`;
   // Children first, while their owner can still be found.
   for (const table of tables.toReversed()) {
     let after: string[] | null = null;
     let size = FIRST_BATCH;
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       await beforeBatch?.();
       const started = performance.now();
       const batch: Batch | false = await writing(
         work,
         async (tx) =>
-          (await exists(tx, left, [work.organizationId, epoch])) && deleteBatch(tx, table, work.organizationId, after, size),
+          (await exists(tx, left, [work.organizationId, epoch])) &&
+          deleteBatch(tx, table, work.organizationId, after, size),
       );
       if (!batch) return;
       ({ more, through: after } = batch);
@@ -39,10 +45,18 @@ interface Batch {
   through: string[] | null;
 }
 
-async function deleteBatch(tx: Session, table: TenantTable, organizationId: string, after: string[] | null, size: number): Promise<Batch> {
+async function deleteBatch(
+  tx: Session,
+  table: TenantTable,
+  organizationId: string,
+  after: string[] | null,
+  size: number,
+): Promise<Batch> {
   const owned = `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
   if (!table.keyIsUnique) {
-    const deleted = await tx.run(`delete from ${owned} and r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`);
+    const deleted = await tx.run(
+      `delete from ${owned} and r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`,
+    );
     return { more: deleted >= size, through: null };
   }
   // Going on from the last key keeps each batch from stepping over the dead rows of those before it.

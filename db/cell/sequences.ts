@@ -34,7 +34,9 @@ export function readSequences(cell: Database, tables: TenantTable[]): Promise<Se
       min(seqmin) as min, min(seqmax) as max
     from feeds join pg_sequence using (seqrelid) join pg_attribute using (attrelid, attnum)
     where attrelid = any ($1) and seqincrement > 0 and not seqcycle group by 1 order by 2`;
-  return cell.transaction((tx) => tx.rows<Sequence>(query, [tables.map((table) => table.oid)]), { begin: CATALOG_READ });
+  return cell.transaction((tx) => tx.rows<Sequence>(query, [tables.map((table) => table.oid)]), {
+    begin: CATALOG_READ,
+  });
 }
 
 /** The last value that the sequence gave out, or the one before its first. */
@@ -45,8 +47,12 @@ export async function lastIssued(cell: Reader, sequence: Sequence): Promise<bigi
 
 /** The highest id in use up to `limit`. Rows may have been given ids that the sequence never issued. */
 export async function highestStored(cell: Reader, sequence: Sequence, limit: bigint): Promise<bigint> {
-  const highest = sequence.columns.map(({ table, column }) => `(select max(${column}) from ${table} where ${column} <= ${limit})`);
-  return BigInt((await one<{ id: string }>(cell, `select greatest(${[0, ...highest].join(', ')})::text as id`)).id);
+  const highest = sequence.columns.map(
+    ({ table, column }) => `(select max(${column}) from ${table} where ${column} <= ${limit})`,
+  );
+  return BigInt(
+    (await one<{ id: string }>(cell, `select greatest(${[0, ...highest].join(', ')})::text as id`)).id,
+  );
 }
 
 export async function confine(cell: Database, sequence: Sequence, { first, last }: IdRange): Promise<void> {
@@ -55,6 +61,8 @@ export async function confine(cell: Database, sequence: Sequence, { first, last 
     await tx.run(`alter sequence ${sequence.sql} no cycle`);
     const next = (await lastIssued(tx, sequence)) + 1n;
     const restart = next > first && next <= last ? next : first;
-    await tx.run(`alter sequence ${sequence.sql} minvalue ${first} maxvalue ${last} start ${first} restart ${restart}`);
+    await tx.run(
+      `alter sequence ${sequence.sql} minvalue ${first} maxvalue ${last} start ${first} restart ${restart}`,
+    );
   });
 }

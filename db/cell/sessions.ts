@@ -33,9 +33,11 @@ function sessionName(operationId: string): string {
 }
 
 function begin(work: Work, mode: string, extra: Record<string, string> = {}): string {
-  const settings = Object.entries({ ...SETTINGS, application_name: sessionName(work.operationId), ...extra }).map(
-    ([name, value]) => `set_config('${name}', ${quoteText(value)}, true)`,
-  );
+  const settings = Object.entries({
+    ...SETTINGS,
+    application_name: sessionName(work.operationId),
+    ...extra,
+  }).map(([name, value]) => `set_config('${name}', ${quoteText(value)}, true)`);
   return `begin isolation level ${mode}; select ${settings.join(', ')}`;
 }
 
@@ -47,7 +49,10 @@ export function reading<T>(work: Work, read: (tx: Session) => Promise<T>, snapsh
 
 /** Writes tenant rows past the fence, with the application's triggers off, and marked for change feeds. */
 export function writing<T>(work: Work, write: (tx: Session) => Promise<T>): Promise<T> {
-  const start = begin(work, 'read committed', { session_replication_role: 'replica', 'cellwright.mover': 'on' });
+  const start = begin(work, 'read committed', {
+    session_replication_role: 'replica',
+    'cellwright.mover': 'on',
+  });
   const mark = `pg_logical_emit_message(true, 'cellwright', ${quoteText(work.organizationId)})`;
   return work.cell.transaction(write, { begin: `${start}, ${mark}`, signal: work.signal });
 }
@@ -93,7 +98,11 @@ export async function yieldingToDdl<T>(works: Work[], run: () => Promise<T>): Pr
 const BATCH_ROWS = 10_000;
 
 /** Hands a query's rows to `test` as JSON arrays, unparsed, until it is true of one of them. */
-export async function anyBatch(tx: Session, query: string, test: (json: string) => Promise<boolean>): Promise<boolean> {
+export async function anyBatch(
+  tx: Session,
+  query: string,
+  test: (json: string) => Promise<boolean>,
+): Promise<boolean> {
   await tx.run(`declare batches cursor for select to_jsonb(found)::text as json from (${query}) found`);
   let rows: { json: string }[];
   let found: boolean;

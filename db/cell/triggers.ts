@@ -89,7 +89,9 @@ export function triggerStatements(table: TenantTable): string[] {
   ];
   // Truncating a partition does not fire its parent's triggers.
   const forTruncate = relations
-    .filter((relation) => !rowsAreFenced || !fires(table, relation, TRUNCATE_TRIGGER, 'cellwright.fence_truncate'))
+    .filter(
+      (relation) => !rowsAreFenced || !fires(table, relation, TRUNCATE_TRIGGER, 'cellwright.fence_truncate'),
+    )
     .flatMap((relation) => [
       `create or replace trigger ${TRUNCATE_TRIGGER} before truncate on ${relation}
          execute function cellwright.fence_truncate(${quoteText(table.sql)})`,

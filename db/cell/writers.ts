@@ -28,7 +28,9 @@ const HOLDERS = `
   group by 1, 2`;
 
 export async function listWriters(cell: Reader, organizationId: string, reach: Reach): Promise<Writer[]> {
-  const rows = await cell.rows<Omit<Writer, 'blocker'> & { name: string; gid: string | null; age: number | null }>(
+  const rows = await cell.rows<
+    Omit<Writer, 'blocker'> & { name: string; gid: string | null; age: number | null }
+  >(
     `select h.*, coalesce(nullif(a.application_name, ''), a.usename, p.owner) as name, p.gid,
        round(extract(epoch from now() - coalesce(a.xact_start, p.prepared)) * 1000)::float8 as age
      from (${HOLDERS}) h

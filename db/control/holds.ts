@@ -11,7 +11,11 @@ interface HoldChange {
 }
 
 /** The first hold starts read-only mode; later ones stack on it. */
-export async function placeHold(tx: Session, organization: OrganizationRecord, hold: HoldChange): Promise<void> {
+export async function placeHold(
+  tx: Session,
+  organization: OrganizationRecord,
+  hold: HoldChange,
+): Promise<void> {
   const { reason, actor, operationId } = hold;
   const placed = await tx.run('insert into control.holds values ($1, $2, $3) on conflict do nothing', [
     organization.id,
@@ -24,9 +28,19 @@ export async function placeHold(tx: Session, organization: OrganizationRecord, h
 }
 
 /** Lifts the hold only if this operation placed it. The last hold ends read-only mode. */
-export async function liftHold(tx: Session, organization: OrganizationRecord, hold: HoldChange): Promise<void> {
+export async function liftHold(
+  tx: Session,
+  organization: OrganizationRecord,
+  hold: HoldChange,
+): Promise<void> {
   const { reason, actor, operationId } = hold;
-  if ((await tx.run('delete from control.holds where organization_id = $1 and operation_id = $2', [organization.id, operationId])) === 0) return;
+  if (
+    (await tx.run('delete from control.holds where organization_id = $1 and operation_id = $2', [
+      organization.id,
+      operationId,
+    ])) === 0
+  )
+    return;
 
   const [remaining] = organization.holds.filter((held) => held !== reason);
   if (remaining) {
@@ -43,7 +57,11 @@ export async function liftHold(tx: Session, organization: OrganizationRecord, ho
 }
 
 /** The operation that placed this hold. */
-export async function holderOf(tx: Session, organizationId: string, reason: Reason): Promise<string | undefined> {
+export async function holderOf(
+  tx: Session,
+  organizationId: string,
+  reason: Reason,
+): Promise<string | undefined> {
   const [hold] = await tx.rows<{ id: string }>(
     'select operation_id as id from control.holds where organization_id = $1 and reason = $2',
     [organizationId, reason],

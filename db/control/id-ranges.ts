@@ -9,7 +9,9 @@ export interface Allotment extends IdRange {
 /** Every range ever given out, lowest first. Until the transaction ends, nobody else can add one. */
 export async function lockRanges(tx: Session): Promise<Allotment[]> {
   await tx.run('lock control.id_ranges in share row exclusive mode');
-  const rows = await tx.rows<Record<keyof Allotment, string>>('select * from control.id_ranges order by first');
+  const rows = await tx.rows<Record<keyof Allotment, string>>(
+    'select * from control.id_ranges order by first',
+  );
   return rows.map((row) => ({ ...row, first: BigInt(row.first), last: BigInt(row.last) }));
 }
 

@@ -64,7 +64,11 @@ export async function findOperation(control: Reader, id: string): Promise<Operat
   return (await select(control, 'id = $1', [id]))[0];
 }
 
-export async function getOperation(control: Reader, id: string, kind?: OperationKind): Promise<OperationRecord> {
+export async function getOperation(
+  control: Reader,
+  id: string,
+  kind?: OperationKind,
+): Promise<OperationRecord> {
   const operation = await findOperation(control, id);
   if (operation && (!kind || operation.kind === kind)) return operation;
   throw new Refusal('operation_not_found', `There is no ${kind ?? 'operation'} ${id}.`);
@@ -88,7 +92,11 @@ export interface OperationFilter {
   limit: number;
 }
 
-export function listOperations(control: Reader, kind: OperationKind, filter: OperationFilter): Promise<OperationRecord[]> {
+export function listOperations(
+  control: Reader,
+  kind: OperationKind,
+  filter: OperationFilter,
+): Promise<OperationRecord[]> {
   return select(
     control,
     `kind = $1 and ($2::text is null or organization_id = $2) and ($3::boolean is null or $3 = (finished_at is null))
@@ -120,12 +128,22 @@ export async function auditOperation(
   actor: Actor,
   details: Record<string, unknown> = {},
 ): Promise<void> {
-  const entry = { event: `${kind}.${what}`, actor, reason: options.reason, details: { operationId: id, ...details } };
+  const entry = {
+    event: `${kind}.${what}`,
+    actor,
+    reason: options.reason,
+    details: { operationId: id, ...details },
+  };
   await audit(tx, organizationId, entry);
 }
 
 /** The compare-and-set that a flip and an abort compete on. Returns whether this call decided. */
-export async function decideOutcome(tx: Session, operation: OperationRecord, actor: Actor, cause?: Failure): Promise<boolean> {
+export async function decideOutcome(
+  tx: Session,
+  operation: OperationRecord,
+  actor: Actor,
+  cause?: Failure,
+): Promise<boolean> {
   const outcome: Outcome = cause ? 'undone' : 'committed';
   const decided = await tx.run(
     `update control.operations set outcome = $2, cause = $3 where id = $1 and outcome is null`,
@@ -144,7 +162,10 @@ export async function setStage(tx: Session, id: string, stage: Stage, status: St
 }
 
 export async function saveFingerprints(control: Reader, id: string, fingerprints: string[]): Promise<void> {
-  await control.rows(`update control.operations set fingerprints = $2 where id = $1 and stage = 'begun'`, [id, fingerprints]);
+  await control.rows(`update control.operations set fingerprints = $2 where id = $1 and stage = 'begun'`, [
+    id,
+    fingerprints,
+  ]);
 }
 
 export interface Progress {
@@ -167,14 +188,21 @@ export async function reportProgress(control: Reader, id: string, progress: Prog
 }
 
 export async function addRows(control: Reader, id: string, growth: number): Promise<void> {
-  await control.rows('update control.operations set rows = rows + $2, total_rows = total_rows + $2 where id = $1', [id, growth]);
+  await control.rows(
+    'update control.operations set rows = rows + $2, total_rows = total_rows + $2 where id = $1',
+    [id, growth],
+  );
 }
 
 export async function reportTrouble(control: Reader, id: string, trouble: Failure | null): Promise<void> {
   await control.rows('update control.operations set trouble = $2 where id = $1', [id, trouble]);
 }
 
-export async function stamp(control: Reader, id: string, column: 'released_at' | 'purged_at'): Promise<boolean> {
+export async function stamp(
+  control: Reader,
+  id: string,
+  column: 'released_at' | 'purged_at',
+): Promise<boolean> {
   const query = `update control.operations set ${column} = clock_timestamp() where id = $1 and ${column} is null returning 1`;
   return (await control.rows(query, [id])).length > 0;
 }

@@ -22,7 +22,8 @@ export async function getOrganization(control: Reader, id: string): Promise<Orga
      from control.organizations join control.routes on organization_id = id where id = $1`,
     [id],
   );
-  if (!row) throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
+  if (!row)
+    throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
   return { ...row, state: stateNamed(row.state) };
 }
 
@@ -46,13 +47,16 @@ export async function changeOrganization<T>(
     return await control.transaction(
       async (tx) => {
         await tx.run('select from control.organizations where id = $1 for no key update', [id]);
-        await tx.run(`update control.organizations set revision = nextval('control.clock') where id = $1`, [id]);
+        await tx.run(`update control.organizations set revision = nextval('control.clock') where id = $1`, [
+          id,
+        ]);
         return change(tx, await getOrganization(tx, id));
       },
       { begin: BEGIN },
     );
   } catch (error) {
-    if (error instanceof Refusal && error.code === 'illegal_transition') await saveError(control, id, error.message);
+    if (error instanceof Refusal && error.code === 'illegal_transition')
+      await saveError(control, id, error.message);
     throw error;
   }
 }
@@ -74,7 +78,10 @@ export async function fire(tx: Session, organization: OrganizationRecord, trigge
     [id, organization.lockVersion, stateNumber(state), metadataSchema.parse(metadata), softDeletedAt],
   );
   if (saved === 0) {
-    throw new Refusal('illegal_transition', `Cannot ${trigger.event} organization ${id}: another change came first.`);
+    throw new Refusal(
+      'illegal_transition',
+      `Cannot ${trigger.event} organization ${id}: another change came first.`,
+    );
   }
   await audit(tx, id, {
     event: trigger.event,
@@ -86,7 +93,10 @@ export async function fire(tx: Session, organization: OrganizationRecord, trigge
 
 /** False if this command has been applied before. */
 export async function claimCommand(tx: Session, id: string, commandId: string): Promise<boolean> {
-  return (await tx.run('insert into control.commands values ($1, $2) on conflict do nothing', [id, commandId])) === 1;
+  return (
+    (await tx.run('insert into control.commands values ($1, $2) on conflict do nothing', [id, commandId])) ===
+    1
+  );
 }
 
 export async function markClosing(tx: Session, id: string): Promise<void> {
@@ -99,7 +109,12 @@ export interface Tenant {
 }
 
 /** Registers those not yet known as active in `cell`, and returns their ids. */
-export async function registerTenants(tx: Session, cell: string, tenants: Tenant[], actor: Actor): Promise<string[]> {
+export async function registerTenants(
+  tx: Session,
+  cell: string,
+  tenants: Tenant[],
+  actor: Actor,
+): Promise<string[]> {
   const rows = await tx.rows<{ id: string }>(
     `with tenants as (
        select * from jsonb_to_recordset($1) t(id text, isolated boolean)

@@ -3,8 +3,15 @@ import type { Route } from '../../domain/topology';
 import { stateNamed } from '../../domain/states';
 import type { Reader, Session } from '../postgres';
 
-export async function registerCell(control: Reader, name: string, address: string | undefined): Promise<void> {
-  await control.rows('insert into control.cells values ($1, $2) on conflict (name) do update set address = $2', [name, address]);
+export async function registerCell(
+  control: Reader,
+  name: string,
+  address: string | undefined,
+): Promise<void> {
+  await control.rows(
+    'insert into control.cells values ($1, $2) on conflict (name) do update set address = $2',
+    [name, address],
+  );
 }
 
 export async function findRoute(control: Reader, organizationId: string): Promise<Route | undefined> {
@@ -17,7 +24,11 @@ export async function findRoute(control: Reader, organizationId: string): Promis
 }
 
 /** Of these organizations, those whose home is another cell. */
-export function homedElsewhere(control: Reader, ids: string[], cell: string): Promise<{ id: string; cell: string }[]> {
+export function homedElsewhere(
+  control: Reader,
+  ids: string[],
+  cell: string,
+): Promise<{ id: string; cell: string }[]> {
   return control.rows(
     'select organization_id as id, cell from control.routes where organization_id = any ($1) and cell <> $2',
     [ids, cell],
@@ -25,7 +36,10 @@ export function homedElsewhere(control: Reader, ids: string[], cell: string): Pr
 }
 
 /** False unless the route is still the one that the move started from. */
-export async function flipRoute(tx: Session, move: { organizationId: string; source: string; destination: string; epoch: number }): Promise<boolean> {
+export async function flipRoute(
+  tx: Session,
+  move: { organizationId: string; source: string; destination: string; epoch: number },
+): Promise<boolean> {
   const flipped = await tx.run(
     'update control.routes set cell = $3, epoch = $4 where organization_id = $1 and cell = $2 and epoch < $4',
     [move.organizationId, move.source, move.destination, move.epoch],
@@ -34,7 +48,11 @@ export async function flipRoute(tx: Session, move: { organizationId: string; sou
 }
 
 /** One statement, so that the facts are those of the revision that comes with them. Without `cell`, of its home. */
-export async function readPlacement(control: Reader, organizationId: string, cell?: string): Promise<Placement | undefined> {
+export async function readPlacement(
+  control: Reader,
+  organizationId: string,
+  cell?: string,
+): Promise<Placement | undefined> {
   const [row] = await control.rows<Omit<Placement, 'state'> & { state: number }>(
     `select o.id as "organizationId", o.revision::float8, o.state, o.closing, r.cell as home,
        array(select reason from control.holds where organization_id = o.id order by 1) as reasons,

@@ -11,7 +11,13 @@ export interface InTransit<Job> {
 
 const FIELDS = 'id, cell, store, job, removed';
 
-export function saveJobs<Job>(tx: Reader, organizationId: string, cell: string, store: string, jobs: Job[]): Promise<InTransit<Job>[]> {
+export function saveJobs<Job>(
+  tx: Reader,
+  organizationId: string,
+  cell: string,
+  store: string,
+  jobs: Job[],
+): Promise<InTransit<Job>[]> {
   return tx.rows(
     `insert into control.jobs_in_transit (organization_id, cell, store, job)
      select $1, $2, $3, unnest($4::json[]) returning ${FIELDS}`,
@@ -19,15 +25,21 @@ export function saveJobs<Job>(tx: Reader, organizationId: string, cell: string, 
   );
 }
 
-export function nextJobs<Job>(control: Reader, organizationId: string, limit: number): Promise<InTransit<Job>[]> {
-  return control.rows(`select ${FIELDS} from control.jobs_in_transit where organization_id = $1 order by id limit $2`, [
-    organizationId,
-    limit,
-  ]);
+export function nextJobs<Job>(
+  control: Reader,
+  organizationId: string,
+  limit: number,
+): Promise<InTransit<Job>[]> {
+  return control.rows(
+    `select ${FIELDS} from control.jobs_in_transit where organization_id = $1 order by id limit $2`,
+    [organizationId, limit],
+  );
 }
 
 export async function markRemoved(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {
-  await control.rows('update control.jobs_in_transit set removed = true where id = any ($1)', [jobs.map(({ id }) => id)]);
+  await control.rows('update control.jobs_in_transit set removed = true where id = any ($1)', [
+    jobs.map(({ id }) => id),
+  ]);
 }
 
 export async function forgetJobs(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {

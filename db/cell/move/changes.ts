@@ -14,7 +14,12 @@ export function entriesFor(table: TenantTable, organizationId: string): string {
 }
 
 /** The organization's rows that have an entry. `entries` is at least their number; `kinds` narrows them. */
-export function logged(table: TenantTable, organizationId: string, entries: number, kinds = 'true'): Selection {
+export function logged(
+  table: TenantTable,
+  organizationId: string,
+  entries: number,
+  kinds = 'true',
+): Selection {
   const fields = table.key.map((column, index) => `f${index + 1} ${column.type}`).join(', ');
   // The log's statistics are never current. The limit keeps the planner from expecting many more.
   const keys = `select c.key from ${entriesFor(table, organizationId)} and ${kinds} limit ${entries}`;

@@ -35,7 +35,8 @@ export async function collisions(
   const mine = { table, where: ownedBy(table, organizationId) };
   const theirs = `not ${belongsTo(table, organizationId)}`;
   for (const rule of table.exclusions) {
-    const scoped = !table.link.parent && rule.operators[rule.expressions.indexOf(table.link.column.sql)] === '=';
+    const scoped =
+      !table.link.parent && rule.operators[rule.expressions.indexOf(table.link.column.sql)] === '=';
     if (scoped || !(await mayCollide(source, destination, rule, mine, theirs))) continue;
 
     const fields = rule.types.map((type, index) => `k${index + 1} ${type}`).join(', ');
@@ -48,7 +49,13 @@ export async function collisions(
 }
 
 /** Cells draw ids from separate ranges, so the two ends of a range usually settle it without sending any. */
-async function mayCollide(source: Reader, destination: Reader, rule: Exclusion, mine: Selection, theirs: string): Promise<boolean> {
+async function mayCollide(
+  source: Reader,
+  destination: Reader,
+  rule: Exclusion,
+  mine: Selection,
+  theirs: string,
+): Promise<boolean> {
   const rivals = `select from ${rowsOf(mine.table)} r where ${theirs}`;
   if (!INTEGERS.includes(rule.types[0] ?? '') || rule.operators[0] !== '=' || rule.nullsConflict) {
     return exists(destination, rivals);

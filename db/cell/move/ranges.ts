@@ -40,7 +40,12 @@ export async function countRows(cell: Reader, table: TenantTable, organizationId
 
 type Slice = Pick<Range, 'table_name' | 'after' | 'through' | 'planned_rows'>;
 
-async function slice(cell: Reader, table: TenantTable, organizationId: string, size: number): Promise<Slice[]> {
+async function slice(
+  cell: Reader,
+  table: TenantTable,
+  organizationId: string,
+  size: number,
+): Promise<Slice[]> {
   const total = await countRows(cell, table, organizationId);
   const key = columnList(table.key);
   const splits =
@@ -96,7 +101,10 @@ export async function markCopied(destination: Reader, transfer: Transfer, range:
 }
 
 export async function forgetRanges(cell: Reader, organizationId: string, epoch: number): Promise<void> {
-  await cell.rows('delete from cellwright.copy_ranges where organization_id = $1 and epoch = $2', [organizationId, epoch]);
+  await cell.rows('delete from cellwright.copy_ranges where organization_id = $1 and epoch = $2', [
+    organizationId,
+    epoch,
+  ]);
 }
 
 /** The part of a table that these ranges have copied. */

@@ -14,7 +14,8 @@ function tenantTable(schema: Schema, sql: string): TenantTable | undefined {
 }
 
 function matches(key: ForeignKey, child: string, parent: string): string {
-  const side = (row: string, names: string[]): string => names.map((name) => `${row}.${quoteName(name)}`).join(', ');
+  const side = (row: string, names: string[]): string =>
+    names.map((name) => `${row}.${quoteName(name)}`).join(', ');
   return `(${side(child, key.columns)}) = (${side(parent, key.references)})`;
 }
 
@@ -46,15 +47,20 @@ export async function outgoingProblems(
     const referring = `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, 'r', 'p')} where ${where}`;
     if (tenant) {
       const owner = ownerOf(tenant, 'p');
-      if (!(await exists(source, `select from ${referring} and ${isOther(tenant, organizationId, 'p')}`))) continue;
+      if (!(await exists(source, `select from ${referring} and ${isOther(tenant, organizationId, 'p')}`)))
+        continue;
       if (await exists(source, `select from ${referring} and ${owner} <> ${quoteText(organizationId)}`)) {
-        problems.push(`${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`);
+        problems.push(
+          `${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`,
+        );
         continue;
       }
     }
     const shared = `${referring} and ${tenant ? ownerOf(tenant, 'p') : 'null'} is null`;
     if (await lacksAny(source, destination, parent, key, shared, tenant)) {
-      problems.push(`${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`);
+      problems.push(
+        `${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`,
+      );
     }
   }
   return problems;
@@ -83,7 +89,11 @@ function lacksAny(
 }
 
 /** Rows that are not the organization's but refer to its rows in `parent`, and would be left dangling. */
-export async function incomingProblems({ schema, organizationId }: Scope, cell: Reader, parent: TenantTable): Promise<string[]> {
+export async function incomingProblems(
+  { schema, organizationId }: Scope,
+  cell: Reader,
+  parent: TenantTable,
+): Promise<string[]> {
   const problems: string[] = [];
   for (const child of schema.catalog) {
     const tenant = tenantTable(schema, child.sql);

@@ -47,7 +47,9 @@ export function runRound(transfer: Transfer, options: RoundOptions = {}): Promis
 
     await source.run(`delete from ${entries} and kind <> 'handover'`);
     if (summary.some((table) => table.handovers)) {
-      await source.run(`update ${LOG} set kind = 'handed' where organization_id = $1`, [transfer.organizationId]);
+      await source.run(`update ${LOG} set kind = 'handed' where organization_id = $1`, [
+        transfer.organizationId,
+      ]);
     }
     return growth;
   };
@@ -68,7 +70,8 @@ async function addDescendants(
 
     const parents = logged(parent, organizationId, above.entries, `c.kind <> 'row'`);
     const beneath = entriesBeneath(child, parents, organizationId);
-    const found = (await source.run(`insert into ${LOG} ${beneath}`)) + (await pipe(destination, beneath, source, LOG));
+    const found =
+      (await source.run(`insert into ${LOG} ${beneath}`)) + (await pipe(destination, beneath, source, LOG));
     if (found === 0) continue;
     const ofChild = entriesFor(child, organizationId);
     await destination.run(`delete from ${ofChild}`);

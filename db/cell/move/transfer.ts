@@ -45,18 +45,24 @@ export async function takeOver(route: Route, epoch: number): Promise<Transfer> {
 
 export function onDestination<T>(transfer: Transfer, write: (tx: Session) => Promise<T>): Promise<T> {
   return writing(transfer.destination, async (tx) => {
-    const ours = await exists(tx, `select from cellwright.fences where ${INCOMING} and token = $3 for share`, [
-      transfer.organizationId,
-      transfer.epoch,
-      transfer.token,
-    ]);
+    const ours = await exists(
+      tx,
+      `select from cellwright.fences where ${INCOMING} and token = $3 for share`,
+      [transfer.organizationId, transfer.epoch, transfer.token],
+    );
     if (!ours) throw new Superseded();
     return write(tx);
   });
 }
 
 /** Streams a query's rows from one cell into a table of another, unparsed. Returns how many arrived. */
-export async function pipe(from: Session, query: string, to: Session, target: string, format = 'binary'): Promise<number> {
+export async function pipe(
+  from: Session,
+  query: string,
+  to: Session,
+  target: string,
+  format = 'binary',
+): Promise<number> {
   const sink = to.client.query(copyFrom(`copy ${target} from stdin (format ${format})`));
   await pipeline(from.client.query(copyTo(`copy (${query}) to stdout (format ${format})`)), sink);
   return sink.rowCount;
@@ -66,5 +72,11 @@ export function copyRows(from: Session, to: Session, { table, where }: Selection
   const columns = table.columns.filter((column) => !column.generated);
   const names = columns.map((column) => column.sql).join(', ');
   const format = columns.every((column) => column.portable) ? 'binary' : 'text';
-  return pipe(from, `select ${names} from ${rowsOf(table)} r where ${where}`, to, `${table.sql} (${names})`, format);
+  return pipe(
+    from,
+    `select ${names} from ${rowsOf(table)} r where ${where}`,
+    to,
+    `${table.sql} (${names})`,
+    format,
+  );
 }

@@ -14,5 +14,12 @@ export async function startApi(platform: Platform): Promise<Running> {
       `Cannot listen on ${host}:${port} (${error.code}); change api.listen.`,
     );
   });
-  return { stopped: once(server, 'close').then(() => workflows.close()), stop: () => server.close() };
+  return {
+    stopped: once(server, 'close').then(() => workflows.close()),
+    stop() {
+      // Closing ends only idle connections, and a client that polls would keep its own for good.
+      server.prependListener('request', (_, response) => response.setHeader('Connection', 'close'));
+      server.close();
+    },
+  };
 }

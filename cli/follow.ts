@@ -1,4 +1,4 @@
-import { createInterface } from 'node:readline/promises';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describeBlocker } from '../domain/drain';
 import { Refusal } from '../domain/errors';
@@ -41,6 +41,7 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
       if (!answers || operation.error?.code === 'operation_ended') continue;
       if (!interactive) return operation;
       const decision = await ask(api, operation, answers);
+      if (decision === 'left') return operation;
       if (decision)
         await api.post(path`/operations/${id}/${decision}`).catch((error: Error) => note(error.message));
     }
@@ -50,11 +51,19 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
   }
 }
 
-/** Prompts until the operator answers, or the question has gone away. */
-async function ask(api: ApiClient, operation: Operation, answers: Decision[]): Promise<Decision | undefined> {
+/** Prompts until the operator answers or leaves with Ctrl-D, or the question has gone away. */
+async function ask(
+  api: ApiClient,
+  operation: Operation,
+  answers: Decision[],
+): Promise<Decision | 'left' | undefined> {
   note(describe(operation));
   const over = new AbortController();
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const terminal = createInterface({
+    input: process.stdin,
+    output: process.stderr,
+    prompt: `${answers.join(', ')}? `,
+  });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const settledElsewhere = async (): Promise<undefined> => {
     for await (const now of watch(api, operation.id))
@@ -62,8 +71,16 @@ async function ask(api: ApiClient, operation: Operation, answers: Decision[]): P
     return undefined;
   };
   try {
-    const typed = await Promise.race([terminal.question(`${answers.join(', ')}? `), settledElsewhere()]);
-    return answers.find((answer) => answer === typed?.trim().toLowerCase());
+    const answered = new Promise<Decision | 'left'>((resolve) => {
+      terminal.on('close', () => resolve('left'));
+      terminal.on('line', (typed) => {
+        const decision = answers.find((answer) => answer === typed.trim().toLowerCase());
+        if (decision) resolve(decision);
+        else terminal.prompt();
+      });
+    });
+    terminal.prompt();
+    return await Promise.race([answered, settledElsewhere()]);
   } finally {
     over.abort();
     terminal.close();

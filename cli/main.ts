@@ -24,6 +24,11 @@ addMoveCommands(cli);
 cli.program.parseAsync().catch(async (error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+    if (cli.json && error.exitCode !== 0) {
+      const message =
+        error.code === 'commander.help' ? 'Name a command.' : error.message.replace(/^error: /, '');
+      cli.print({ error: { code: 'invalid_request', message } }, '');
+    }
     return;
   }
   const failure = (await import('../services/failure.js')).describeFailure(error);

@@ -31,20 +31,31 @@ async function loadYaml<T>(file: string, schema: z.ZodType<T>): Promise<T> {
     prettyErrors: false,
     merge: true,
   });
-  refuse(document.errors.map(({ pos, message }) => `line ${lineCounter.linePos(pos[0]).line}: ${message}`));
+  const at = (offset = 0): string => `line ${lineCounter.linePos(offset).line}`;
+  // The parser's own messages may quote the text. Its warnings are of text that it would drop, such as a !tag.
+  refuse(
+    [...document.errors, ...document.warnings].map(
+      ({ pos, code }) =>
+        `${at(pos[0])}: bad YAML (${code.toLowerCase().replaceAll('_', ' ')}); check the indentation, and quote values that hold punctuation`,
+    ),
+  );
 
   // Variables are filled in after parsing, so that their text can never be taken for YAML.
-  const unset: string[] = [];
+  const unresolved: string[] = [];
   visit(document, {
+    Alias(_, node) {
+      if (!node.resolve(document))
+        unresolved.push(`${at(node.range?.[0])}: no such anchor; quote a value that starts with *`);
+    },
     Scalar(_, node) {
       if (typeof node.value !== 'string') return;
       node.value = node.value.replace(/\$\{(\w+)\}/g, (_match, name: string) => {
-        if (!process.env[name]) unset.push(`the environment variable ${name} is not set`);
+        if (!process.env[name]) unresolved.push(`the environment variable ${name} is not set`);
         return process.env[name] ?? '';
       });
     },
   });
-  refuse(unset);
+  refuse(unresolved);
 
   const parsed = schema.safeParse(document.toJS() ?? {});
   if (!parsed.success) refuse(parsed.error.issues.map(describeIssue));
@@ -53,6 +64,6 @@ async function loadYaml<T>(file: string, schema: z.ZodType<T>): Promise<T> {
 
 export function describeIssue(issue: z.core.$ZodIssue): string {
   const message = issue.code === 'invalid_key' ? issue.issues[0]?.message : issue.message;
-  const missing = message?.replace(/^Invalid input: expected \w+, received undefined$/, 'is missing');
+  const missing = message?.replace(/^Invalid input: expected \w+, received (undefined|null)$/, 'is missing');
   return `${issue.path.join('.') || 'top level'}: ${missing}`;
 }

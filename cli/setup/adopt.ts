@@ -38,7 +38,9 @@ export async function adopt(platform: Platform, cellName: string, named: string[
       .filter((id) => !present.has(id))
       .map((id) => `${root.sql} in cell ${cell.name} has no tenant ${id}`),
   ];
-  refuseIfAny('organization_conflict', 'Nothing was adopted', problems.slice(0, MOST_NAMED));
+  const unnamed = problems.splice(MOST_NAMED).length;
+  if (unnamed > 0) problems.push(`and ${unnamed} more`);
+  refuseIfAny('organization_conflict', 'Nothing was adopted', problems);
 
   const entangled = await entangledOrganizations(cell.db, schema);
   const tenants = ids.map((id) => ({ id, isolated: !entangled.has(id) }));

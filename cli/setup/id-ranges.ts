@@ -41,7 +41,13 @@ export async function allotRanges(platform: Platform, fitted: Fitted[]): Promise
       );
       if (!added)
         warnings.push(`${name} is running out of ids in its type; widen it, then run cellwright install.`);
-      for (const range of added ?? []) await saveRange(tx, range);
+      for (const range of added ?? []) {
+        await saveRange(tx, range);
+        if (known.some(({ sequence, cell }) => sequence === name && cell === range.cell))
+          warnings.push(
+            `${name} was running short in cell ${range.cell}; its ids go on from ${range.first} to ${range.last}.`,
+          );
+      }
       known.push(...(added ?? []));
     }
     return known;

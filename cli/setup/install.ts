@@ -3,6 +3,8 @@ import { installedName, migrateCell, nameCell } from '../../db/cell/migrate';
 import { dropStatements, registration, tidyStatements, triggerStatements } from '../../db/cell/triggers';
 import { migrateControl } from '../../db/control/migrate';
 import { registerCell } from '../../db/control/topology';
+import { one } from '../../db/postgres';
+import { refuseIfAny } from '../../domain/errors';
 import type { Schema } from '../../domain/schema';
 import { loadSchema, requireOwnDatabase } from '../../services/checks';
 import type { Cell, Platform } from '../../services/platform';
@@ -26,9 +28,23 @@ function changesFor({ tables, catalog }: Schema): Change[] {
   ].filter(({ statements }) => statements.length > 0);
 }
 
+/** URLs cannot tell, and neither can a cluster's identifier, which its clones keep. */
+async function requireDistinct(cells: Cell[]): Promise<void> {
+  const query = `select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database() as identity`;
+  const found = await Promise.all(
+    cells.map(async ({ db }) => (await one<{ identity: string }>(db, query)).identity),
+  );
+  const problems = cells.flatMap((cell, index) => {
+    const first = cells[found.indexOf(found[index]!)]!;
+    return first === cell ? [] : [`cells ${first.name} and ${cell.name} are one database; correct a URL.`];
+  });
+  refuseIfAny('invalid_configuration', 'Each cell needs a database of its own', problems);
+}
+
 /** Reads every database first, so that a mistake anywhere changes nothing. */
 async function survey(platform: Platform): Promise<Fitted[]> {
   await platform.control.rows('select');
+  await requireDistinct(platform.cells);
   return Promise.all(
     platform.cells.map(async (cell) => {
       requireOwnDatabase(cell, (await installedName(cell.db)) ?? cell.name);

@@ -118,9 +118,9 @@ export async function registerTenants(
   const rows = await tx.rows<{ id: string }>(
     `with tenants as (
        select * from jsonb_to_recordset($1) t(id text, isolated boolean)
-     ), untangled as (
-       update control.organizations o set isolated = true from tenants t, control.routes r
-       where o.id = t.id and t.isolated and not o.isolated and r.organization_id = o.id and r.cell = $2
+     ), rechecked as (
+       update control.organizations o set isolated = t.isolated from tenants t, control.routes r
+       where o.id = t.id and t.isolated <> o.isolated and r.organization_id = o.id and r.cell = $2
      ), added as (
        insert into control.organizations (id, state, isolated) select id, $3, isolated from tenants
        on conflict do nothing returning id

@@ -1,0 +1,36 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { loadConfig } from '../../services/config';
+
+const directory = mkdtempSync(join(tmpdir(), 'cellwright-config-'));
+afterAll(() => rmSync(directory, { recursive: true }));
+
+const GOOD = `control: postgres://app:hunter2@control/db
+api:
+  adminToken: token
+tenancy: tenancy.yml
+cells:
+  eu-1: { database: 'postgres://app:hunter2@cell/db', queues: [] }
+`;
+
+function load(text) {
+  writeFileSync(join(directory, 'cellwright.yml'), text);
+  return loadConfig(join(directory, 'cellwright.yml'));
+}
+
+test('reads a file saved on Windows', async () => {
+  expect(await load(`\uFEFF${GOOD.replaceAll('\n', '\r\n')}`)).toEqual(await load(GOOD));
+});
+
+test.each([
+  ['*hunter2', 'line 3: no such anchor'],
+  ['!hunter2', 'line 3: bad YAML'],
+  ['|hunter2', 'line 3: bad YAML'],
+  ['${CELLWRIGHT_UNSET}', 'CELLWRIGHT_UNSET is not set'],
+  ['a\nkeepSource: 24\ncolour: red', /keepSource: expected a duration.*colour/s],
+])('refuses the token %j without quoting a secret', async (token, cause) => {
+  const error = await load(GOOD.replace('token', token)).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: 'invalid_configuration', message: expect.stringMatching(cause) });
+  expect(error.message).not.toContain('hunter2');
+});

@@ -41,7 +41,10 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
       if (!answers || operation.error?.code === 'operation_ended') continue;
       if (!interactive) return operation;
       const decision = await ask(api, operation, answers);
-      if (decision === 'left') return operation;
+      if (decision === 'left') {
+        note(''); // Ends the prompt's line.
+        return operation;
+      }
       if (decision)
         await api.post(path`/operations/${id}/${decision}`).catch((error: Error) => note(error.message));
     }

@@ -54,6 +54,7 @@ export function attemptStep<T>(
   platform: Platform,
   ref: OperationRef,
   step: (attempt: Attempt) => Promise<T>,
+  canBeUndone: boolean,
 ): Promise<T> {
   const { control } = platform;
   let operation: OperationRecord | undefined;
@@ -68,11 +69,11 @@ export function attemptStep<T>(
       return step({ platform, operation, signal });
     },
     async (failure, attempt) => {
-      // Once the outcome is decided there is no other way to go, so even a lasting error waits for its repair.
-      const mustFinish = operation?.outcome && failure.code !== 'operation_ended';
-      if (!mustFinish && failure.code !== 'unavailable') return 'give up';
+      // A step that ends an operation has no other way to go, so even a lasting error waits for its repair.
+      if (canBeUndone ? failure.code !== 'unavailable' : failure.code.endsWith('_not_found') && !operation)
+        return 'give up';
       await reportTrouble(control, ref.id, failure).catch(() => {}); // It may be the one that is down.
-      const inPause = operation?.kind === 'move' && !operation.outcome && hasReached(operation, 'frozen');
+      const inPause = canBeUndone && operation?.kind === 'move' && hasReached(operation, 'frozen');
       return inPause && attempt >= ATTEMPTS_IN_PAUSE ? 'give up' : 'retry';
     },
   );

@@ -58,15 +58,15 @@ function bind<Context, Subject>(steps: object, wrap: (step: Step<Context>) => St
 
 export function createActivities(platform: Platform): Activities {
   const ofOperation =
-    (step: Step<Attempt>): Step<OperationRef> =>
+    (step: Step<Attempt>, canBeUndone = false): Step<OperationRef> =>
     (ref, ...rest) =>
-      attemptStep(platform, ref, (attempt) => step(attempt, ...rest));
+      attemptStep(platform, ref, (attempt) => step(attempt, ...rest), canBeUndone);
   const whileUndecided = (step: Step<Attempt>): Step<OperationRef> =>
     ofOperation(async (attempt, ...rest) => {
       if (attempt.operation.outcome === 'committed') return [];
       requireUndecided(attempt.operation);
       return step(attempt, ...rest);
-    });
+    }, true);
   const ofOrganization =
     (step: Step<Platform>): Step<string> =>
     (id, ...rest) =>

@@ -1,5 +1,5 @@
 import { getOrganization } from '../db/control/organizations';
-import { forgetJobs, markRemoved, nextJobs, saveJobs, type InTransit } from '../db/control/transit';
+import { address, forgetJobs, markRemoved, nextJobs, saveJobs, type InTransit } from '../db/control/transit';
 import type { Session } from '../db/postgres';
 import type { JobKind } from '../domain/blockers';
 import { Refusal } from '../domain/errors';
@@ -61,10 +61,13 @@ export async function deliverJobs(platform: Platform, organizationId: string): P
     const { state, cell } = await getOrganization(platform.control, organizationId);
     if (state !== 'active') return;
 
-    const ours = await removeFromStores(platform, jobs);
-    for (const { store, job } of ours) {
-      await storeOf(platform, cell, store).enqueue(job);
-      log.info({ organization_id: organizationId, worker: job.worker, jid: job.id, cell }, 'job carried');
+    const ours = await address(platform.control, await removeFromStores(platform, jobs), cell);
+    for (const { store, job, target } of ours) {
+      await storeOf(platform, target, store).enqueue(job);
+      log.info(
+        { organization_id: organizationId, worker: job.worker, jid: job.id, cell: target },
+        'job carried',
+      );
     }
     await forgetJobs(platform.control, ours);
   }

@@ -4,7 +4,8 @@ import { brief, long } from './steps';
 
 /** Applies commands to one organization and sees their effects through. Ends when there is nothing left to do. */
 export async function organizationLifecycle(organizationId: string): Promise<void> {
-  let changed = false;
+  // A command's effect can outlive the record of it, if its worker dies. So every run does the effects once.
+  let changed = true;
   setHandler(commandUpdate, async (command) => {
     await brief.applyCommand(organizationId, command);
     await brief.syncFence(organizationId);
@@ -15,6 +16,7 @@ export async function organizationLifecycle(organizationId: string): Promise<voi
     await condition(() => changed || allHandlersFinished());
     if (!changed) return;
     changed = false;
+    await brief.syncFence(organizationId);
     await long.deliverJobs(organizationId);
   }
 }

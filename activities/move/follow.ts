@@ -35,9 +35,18 @@ export class Follower {
     if (writers.length > 0) return writers;
     const affordable = changes <= BRIEF_ROUND || (patienceMs ?? Infinity) > BRIEF_MS;
     if (changes > 0 && affordable) await this.own((transfer) => this.#round(transfer));
-    return changes > tolerated
+    return changes > tolerated || !affordable
       ? [{ kind: 'lag', detail: `the copy was ${changes} changes behind the source` }]
       : [];
+  }
+
+  /** The last round. Whatever is logged after it is a neighbour's row with no owner yet, unless it is a handover. */
+  async finish(patienceMs: Wait['patienceMs']): Promise<Blocker[]> {
+    const blockers = await this.catchUp(Infinity, patienceMs);
+    if (blockers.length > 0) return blockers;
+    const { platform, operation } = this.attempt;
+    const { handed } = await readBacklog(platform.cell(operation.source).db, operation.organizationId);
+    return handed ? this.finish(patienceMs) : [];
   }
 
   /** Brings the copy to a new snapshot of the source, and keeps that snapshot for `use`. */

@@ -4,6 +4,7 @@ import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems, outgoingProblems } from '../../db/cell/move/references';
 import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
+import { hasSeenHandover } from '../../db/cell/writers';
 import {
   decideOutcome,
   movesWithCopies,
@@ -84,7 +85,15 @@ export async function startCapture(attempt: MoveAttempt, { patienceMs, waived }:
     if (!hasReached(operation, 'capturing')) await setStage(tx, id, 'capturing', 'preflight');
   });
   await Promise.all([source, destination].map((cell) => syncFence(platform, organizationId, cell)));
-  return untilClear(attempt, patienceMs, earlierWriters(attempt, platform.cell(source), 'possible', waived));
+  const cell = platform.cell(source);
+  const [possible, all] = [
+    earlierWriters(attempt, cell, 'possible', waived),
+    earlierWriters(attempt, cell, 'all', waived),
+  ];
+  return untilClear(attempt, patienceMs, async () => {
+    const blockers = await possible();
+    return blockers.length === 0 && (await hasSeenHandover(cell.db)) ? all() : blockers;
+  });
 }
 
 /** Looks for collisions and references that cross. Under capture once is enough, since rounds check each change. */

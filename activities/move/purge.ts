@@ -107,6 +107,7 @@ export async function purgeSourceOf(attempt: MoveAttempt, ordered: boolean): Pro
   const schema = await loadSchema(platform, platform.cell(operation.source));
   refuse(await purgeObstacles(attempt, schema, ordered));
 
+  await evict(workIn(attempt, operation.source));
   await syncFence(platform, operation.organizationId, operation.source);
   await purgeCopy(workIn(attempt, operation.source), schema.tables, operation.epoch, async () =>
     refuse(await legalHold(attempt)),

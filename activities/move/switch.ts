@@ -26,11 +26,7 @@ export async function sealSource(attempt: MoveAttempt, { patienceMs, waived }: W
 
 export async function applyLastRound(attempt: MoveAttempt, { patienceMs }: Wait): Promise<Blocker[]> {
   const follower = new Follower(attempt);
-  const blockers = await untilClear(attempt, patienceMs, async () => {
-    const found = await follower.catchUp(0, patienceMs);
-    // That round has most likely emptied the log, so look again at once.
-    return found.length > 0 ? follower.catchUp(0, patienceMs) : found;
-  });
+  const blockers = await untilClear(attempt, patienceMs, () => follower.finish(patienceMs));
   if (blockers.length > 0) return blockers;
   await requireSameSchema(attempt);
   await advance(attempt, (tx) => setStage(tx, attempt.operation.id, 'synced', 'switching'));

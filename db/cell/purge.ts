@@ -54,10 +54,9 @@ async function deleteBatch(
 ): Promise<Batch> {
   const owned = `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
   if (!table.keyIsUnique) {
-    const deleted = await tx.run(
-      `delete from ${owned} and r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`,
-    );
-    return { more: deleted >= size, through: null };
+    await tx.run(`delete from ${owned} and r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`);
+    // A short batch proves nothing: another attempt may have taken the same rows.
+    return { more: await exists(tx, `select from ${owned}`), through: null };
   }
   // Going on from the last key keeps each batch from stepping over the dead rows of those before it.
   const key = columnList(table.key);

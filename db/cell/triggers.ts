@@ -11,9 +11,17 @@ const TRUNCATE_TRIGGER = 'cellwright_fence_truncate';
 const NOT_OURS = `current_setting('cellwright.mover', true) is distinct from 'on'
   or current_setting('session_replication_role') <> 'replica'`;
 
+const AS_CHILD = `if current_setting('transaction_isolation') <> 'read committed' then
+    perform cellwright.require_current_parent(stray);
+  end if;`;
+const AS_PARENT = `if tg_op = 'UPDATE' and old_owner is distinct from new_owner then
+    perform cellwright.note_handover();
+  end if;`;
+
 function fenceBody(table: TenantTable): string {
   const name = quoteText(table.sql);
   const { parentColumns } = table;
+  const isVia = table.link.parent !== undefined;
   const kind =
     parentColumns.length === 0
       ? `'row'`
@@ -22,20 +30,22 @@ function fenceBody(table: TenantTable): string {
   return `
 declare
   old_owner text; new_owner text; log_old boolean; log_new boolean; old_key record; new_key record; kind text;
+  stray boolean := false;
 begin
   -- The handlers keep writes working after a migration renames, retypes or drops what is named here.
   -- Nothing is written inside them, since that would cost a transaction id for each row.
   begin
     if tg_op <> 'INSERT' then old_owner := ${ownerOf(table, 'old')}; end if;
     if tg_op <> 'DELETE' then new_owner := ${ownerOf(table, 'new')}; end if;
+    ${isVia ? `stray := new_owner is null and new.${table.link.column.sql} is not null;` : ''}
   exception when syntax_error_or_access_rule_violation then
     if tg_op <> 'INSERT' then old_owner := cellwright.owner_of(${name}, old); end if;
     if tg_op <> 'DELETE' then new_owner := cellwright.owner_of(${name}, new); end if;
   end;
 
-  if new_owner is null then
-    log_new := ${table.link.parent ? `tg_op <> 'DELETE' and cellwright.admit_stray()` : 'false'};
-  elsif new_owner is distinct from current_setting('cellwright.admitted', true) then
+  if stray then
+    log_new := cellwright.admit_stray();
+  elsif new_owner is not null and new_owner is distinct from current_setting('cellwright.admitted', true) then
     log_new := cellwright.admit(new_owner);
   end if;
   if old_owner = new_owner then
@@ -43,6 +53,8 @@ begin
   elsif old_owner is not null and old_owner is distinct from current_setting('cellwright.admitted', true) then
     log_old := cellwright.admit(old_owner);
   end if;
+  ${isVia ? AS_CHILD : ''}
+  ${parentColumns.length > 0 ? AS_PARENT : ''}
   if (log_old or log_new) is not true then return null; end if;
 
   begin

@@ -1,5 +1,5 @@
 import type { Blocker } from '../../domain/blockers';
-import type { Reader } from '../postgres';
+import { exists, type Reader } from '../postgres';
 
 /**
  * Which transactions to wait for. `own` wrote the organization's rows, or rows with no owner yet.
@@ -80,4 +80,9 @@ export async function endWriters(cell: Reader, writers: Writer[]): Promise<Write
     [writers.filter((writer) => writer.own).map((writer) => writer.transaction)],
   );
   return writers.filter((writer) => ended.some((row) => row.transaction === writer.transaction));
+}
+
+/** Whether a parent row has ever changed owner here. If so, a writer may hold the lock of a row's former owner. */
+export function hasSeenHandover(cell: Reader): Promise<boolean> {
+  return exists(cell, 'select from cellwright.latest_handover where last_value > 0');
 }

@@ -42,6 +42,19 @@ export async function markRemoved(control: Reader, jobs: InTransit<unknown>[]): 
   ]);
 }
 
+/** Binds jobs to a cell unless they are bound already, and returns those that are still in transit. */
+export function address<Job>(
+  control: Reader,
+  jobs: InTransit<Job>[],
+  cell: string,
+): Promise<(InTransit<Job> & { target: string })[]> {
+  return control.rows(
+    `with bound as (update control.jobs_in_transit set target = coalesce(target, $2) where id = any ($1) returning *)
+     select ${FIELDS}, target from bound order by id`,
+    [jobs.map(({ id }) => id), cell],
+  );
+}
+
 export async function forgetJobs(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {
   await control.rows('delete from control.jobs_in_transit where id = any ($1)', [jobs.map(({ id }) => id)]);
 }

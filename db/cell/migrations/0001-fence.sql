@@ -164,6 +164,32 @@ begin
   return exists (select from cellwright.gates where gate = 'capturing');
 end $$;
 
+-- The newest transaction that gave a parent row to another organization, and with it the parent's descendants.
+create sequence cellwright.latest_handover minvalue 0;
+select setval('cellwright.latest_handover', 0);
+
+create function cellwright.note_handover() returns void
+language sql as $$
+  select setval('cellwright.latest_handover',
+    greatest(pg_current_xact_id()::text::bigint, pg_sequence_last_value('cellwright.latest_handover')))
+$$;
+
+-- Outside READ COMMITTED a parent is looked up in the past. Where a move could then miss the write, it is retried.
+create function cellwright.require_current_parent(stray boolean) returns void
+language plpgsql as $$
+declare
+  handover xid8 := pg_sequence_last_value('cellwright.latest_handover')::text;
+  unseen boolean := handover >= pg_snapshot_xmin(pg_current_snapshot()) and handover <> pg_current_xact_id();
+begin
+  if (stray or unseen) and cellwright.snapshot_is_stale() then
+    raise serialization_failure using message = 'A fence has changed since this transaction began.';
+  elsif unseen then
+    if exists (select from cellwright.gates where gate = 'capturing') then
+      raise serialization_failure using message = 'A row has changed owner since this transaction began.';
+    end if;
+  end if;
+end $$;
+
 create function cellwright.fence_truncate() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare

@@ -48,6 +48,8 @@ create table control.jobs_in_transit (
   cell text not null,
   store text not null,
   job json not null,
-  removed boolean not null default false
+  removed boolean not null default false,
+  -- Fixed before the first enqueue, since only that cell can tell a second one from the first.
+  target text
 );
 create index on control.jobs_in_transit (organization_id, id);

@@ -22,10 +22,12 @@ function fenceBody(table: TenantTable): string {
   const name = quoteText(table.sql);
   const { parentColumns } = table;
   const isVia = table.link.parent !== undefined;
+  // A row that changes parent may next go in that parent's cascade, which logs neither it nor its descendants.
+  const ties = isVia ? [...parentColumns, table.link.column] : parentColumns;
   const kind =
     parentColumns.length === 0
       ? `'row'`
-      : `case when tg_op = 'UPDATE' and row(${columnList(parentColumns, 'old')}) is not distinct from row(${columnList(parentColumns, 'new')})
+      : `case when tg_op = 'UPDATE' and row(${columnList(ties, 'old')}) is not distinct from row(${columnList(ties, 'new')})
           then 'row' else 'family' end`;
   return `
 declare

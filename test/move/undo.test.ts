@@ -43,8 +43,10 @@ test.each(Object.keys(phases))('an abort in %s leaves everything as it was', asy
   const { move, hold } = await phases[phase](id);
   await deployment.reach(move, phase);
 
-  await scene.decide(move, 'abort');
+  const abort = scene.decide(move, 'abort');
+  await deployment.reach(move, ({ error }) => error?.code === 'operation_ended');
   if (phase === 'switching') await hold.release(); // It stalls every fence of the cell, the undo's too.
+  await abort;
 
   expect(await deployment.ended(move)).toMatchObject({ status: 'aborted', sourceCopy: null });
   await hold?.release();
@@ -137,7 +139,8 @@ describe('preflight refuses', () => {
     },
     {
       name: 'a missing reference row',
-      here: (id) => `insert into plans values ('gold'); update organizations set plan = 'gold' where id = ${id}`,
+      here: (id) =>
+        `insert into plans values ('gold'); update organizations set plan = 'gold' where id = ${id}`,
       says: /plans that the destination lacks/,
     },
     {

@@ -2,7 +2,7 @@ import { countOrphans } from '../support/forge';
 import { until } from '../support/servers';
 import { blockedBy, PAST_THE_FENCE, useScene } from './scene';
 
-const scene = useScene(6, { config: { copy: { rangeRows: 10 } } });
+const scene = useScene(7, { config: { copy: { rangeRows: 10 } } });
 const { deployment } = scene;
 
 test.concurrent('loses no acknowledged insert, update, delete, key change, cascade or swap', async () => {
@@ -28,8 +28,9 @@ test.concurrent('loses no acknowledged insert, update, delete, key change, casca
     (n) => `update notes set issue_id = ${issue(n + 1)} where issue_id = ${issue(n)}`,
     (n) => `update reactions set emoji = '${n}'
       where note_id in (select id from notes where issue_id = ${issue(n)})`,
-    () => `update projects set slug = slug || '!' where ${mine};
-      update projects set slug = case slug when 'left!' then 'right' when 'right!' then 'left' end where ${mine}`,
+    () => `update projects set slug = slug || '!' where ${mine} and slug is not null;
+      update projects set slug = case slug when 'left!' then 'right' when 'right!' then 'left' end
+      where ${mine} and slug is not null`,
   ];
 
   // Its id sorts after every other, so the writers leave this issue and its note for the copy to stop at.
@@ -110,6 +111,21 @@ test.concurrent('refuses a write from a snapshot that is older than the move', a
   const write = client.query(`update issues set title = 'late' where organization_id = ${id}`);
   await expect(write).rejects.toMatchObject({ code: 'CW001' });
   await release();
+});
+
+test('leaves no orphan when a row changes parent and then goes in a cascade', async () => {
+  const id = scene.take();
+  const move = await scene.awaitingApproval(id);
+  const issue = (n) => `(select id from issues where organization_id = ${id} and title = 'issue ${n}')`;
+  await deployment.sql(
+    'eu-1',
+    `update notes set issue_id = ${issue(2)} where issue_id = ${issue(1)};
+     delete from issues where id = ${issue(2)}`,
+  );
+  await scene.decide(move, 'approve');
+
+  await scene.expectMoved(move);
+  expect(await countOrphans(deployment, 'eu-2')).toBe(0);
 });
 
 async function expectStoppedByCorruption(move, rows: string[]) {

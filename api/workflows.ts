@@ -5,6 +5,7 @@ import {
   Connection,
   WithStartWorkflowOperation,
   WorkflowNotFoundError,
+  type WorkflowStartOptions,
 } from '@temporalio/client';
 import type { OperationRecord } from '../db/control/operations';
 import type { Command } from '../domain/commands';
@@ -47,15 +48,18 @@ export class Workflows {
     );
   }
 
-  async start(operation: OperationRecord, abortedBy?: Actor): Promise<void> {
-    const { id, kind, organizationId, options } = operation;
-    const input: OperationInput = { id, organizationId, options, abortedBy };
+  async start(operation: OperationRecord): Promise<void> {
     await this.#call(CALL_MS, () =>
-      this.#client.workflow.start(WORKFLOW_TYPES[kind], {
-        ...this.#options,
-        workflowId: workflowIdOf(operation),
-        workflowIdConflictPolicy: 'USE_EXISTING',
-        args: [input],
+      this.#client.workflow.start(WORKFLOW_TYPES[operation.kind], this.#startOptions(operation)),
+    );
+  }
+
+  /** Sends a signal. If the workflow was terminated, this starts another, which only cleans up. */
+  async wake(operation: OperationRecord, signal: string): Promise<void> {
+    await this.#call(CALL_MS, () =>
+      this.#client.workflow.signalWithStart(WORKFLOW_TYPES[operation.kind], {
+        ...this.#startOptions(operation, true),
+        signal,
       }),
     );
   }
@@ -66,7 +70,6 @@ export class Workflows {
       await this.#call(UPDATE_MS, () => handle.executeUpdate(decideUpdate, { args: [decision, actor] }));
     } catch (error) {
       if (!(error instanceof Refusal && error.cause instanceof WorkflowNotFoundError)) throw error;
-      if (decision === 'abort') return this.start(operation, actor);
       throw new Refusal(
         'decision_not_expected',
         `Its workflow has ended. If it was terminated, abort cleans up.`,
@@ -101,6 +104,12 @@ export class Workflows {
 
   async close(): Promise<void> {
     await this.#client.connection.close();
+  }
+
+  #startOptions(operation: OperationRecord, revived = false): WorkflowStartOptions {
+    const { id, organizationId, options } = operation;
+    const input: OperationInput = { id, organizationId, options, revived };
+    return { ...this.#options, workflowId: workflowIdOf(operation), args: [input] };
   }
 
   async #call<T>(limitMs: number, call: () => Promise<T>): Promise<T> {

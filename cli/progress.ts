@@ -1,5 +1,5 @@
 import { SingleBar } from 'cli-progress';
-import type { Operation } from '../domain/operation';
+import { ANSWERS, type Operation } from '../domain/operation';
 import { count, note } from './output';
 
 /** Shows an operation's progress on standard error: a line for each phase, and a bar while rows are copied. */
@@ -10,7 +10,7 @@ export class Progress {
 
   show(operation: Operation): void {
     const { status, step, error } = operation;
-    const line = step && step !== status ? `${status}: ${step}` : status;
+    const line = step && step !== status && !ANSWERS[status] ? `${status}: ${step}` : status;
     if (line !== this.#line) {
       this.stop();
       note((this.#line = line));

@@ -43,6 +43,10 @@ export const failureSchema = z.object({
 });
 export type Failure = z.infer<typeof failureSchema>;
 
+export function abortBy({ name }: { name: string }): Failure {
+  return { code: 'operation_ended', message: `Aborted by ${name}.` };
+}
+
 export function finalStatus(cause: Failure | null): FinalStatus {
   if (!cause) return 'done';
   return cause.code === 'operation_ended' || cause.code === 'max_pause_exceeded' ? 'aborted' : 'failed';

@@ -6,8 +6,8 @@ import type { Decision, FreezeOptions, OperationRef, Status } from '../domain/op
 
 export interface OperationInput<Options = FreezeOptions> extends OperationRef {
   options: Options;
-  /** Set when an abort finds the workflow terminated, and starts another to clean up after it. */
-  abortedBy?: Actor;
+  /** This run follows one that was terminated. The outcome is decided, and it only has to see that through. */
+  revived: boolean;
 }
 
 export interface Situation {

@@ -14,6 +14,7 @@ import { describeBlocker, outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../dom
 import { isErrorCode } from '../domain/errors';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
 import {
+  abortBy,
   ANSWERS,
   BRIEF_MS,
   DECISIONS,
@@ -71,9 +72,8 @@ export class Supervisor {
 
   /** Runs the steps that can still be undone. The control database has the last word on whether they were. */
   async decide(steps: () => Promise<void>): Promise<Outcome> {
-    const { abortedBy } = this.input;
     try {
-      if (abortedBy) return await brief.abandon(this.operation, abortBy(abortedBy), abortedBy);
+      if (this.input.revived) return await brief.abandon(this.operation, abortBy(SYSTEM), SYSTEM);
       await this.#scope.run(steps);
       return 'committed';
     } catch (error) {
@@ -164,8 +164,8 @@ export class Supervisor {
   }
 
   async #decide(decision: Decision, actor: Actor): Promise<void> {
-    this.#requireExpected(decision);
     if (decision !== 'abort') {
+      this.#requireExpected(decision);
       this.#answer = decision;
       this.#pose(undefined);
       await brief.recordDecision(this.operation, decision, actor, this.phase);
@@ -176,10 +176,6 @@ export class Supervisor {
       throw ApplicationFailure.nonRetryable('Cannot abort: its outcome is decided.', 'decision_not_expected');
     }
   }
-}
-
-function abortBy(actor: Actor): Failure {
-  return { code: 'operation_ended', message: `Aborted by ${actor.name}.` };
 }
 
 export function failureOf(error: unknown): Failure {

@@ -12,6 +12,9 @@ import { onRoute, type MoveAttempt } from './route';
 
 // A round of this many changes takes a fraction of a second. A local activity must not start a larger one.
 const BRIEF_ROUND = 5000;
+// The copy is close behind once a round is this quick, or so small that none could be much quicker.
+const QUICK_ROUND_MS = 200;
+const SMALL_ROUND = 1000;
 const IDLE_MS = 100;
 
 /** Keeps an attempt's copy following the source, one round at a time. */
@@ -29,20 +32,21 @@ export class Follower {
     });
   }
 
-  /** Runs a round if one is needed, and reports lag unless it found `tolerated` changes or fewer. */
-  async catchUp(tolerated: number, patienceMs: Wait['patienceMs'] = null): Promise<Blocker[]> {
+  /** Runs a round if one is needed. With `untilClose`, reports lag unless such a round would fit in a pause. */
+  async catchUp(patienceMs: Wait['patienceMs'] = null, untilClose = false): Promise<Blocker[]> {
     const { changes, writers } = await this.#survey();
-    if (writers.length > 0) return writers;
-    const affordable = changes <= BRIEF_ROUND || (patienceMs ?? Infinity) > BRIEF_MS;
-    if (changes > 0 && affordable) await this.own((transfer) => this.#round(transfer));
-    return changes > tolerated || !affordable
-      ? [{ kind: 'lag', detail: `the copy was ${changes} changes behind the source` }]
-      : [];
+    if (writers.length > 0 || changes === 0) return writers;
+    const lag: Blocker[] = [{ kind: 'lag', detail: `the copy was ${changes} changes behind the source` }];
+    if (changes > BRIEF_ROUND && (patienceMs ?? Infinity) <= BRIEF_MS) return lag;
+
+    const started = performance.now();
+    await this.own((transfer) => this.#round(transfer));
+    return untilClose && changes > SMALL_ROUND && performance.now() - started > QUICK_ROUND_MS ? lag : [];
   }
 
   /** The last round. Whatever is logged after it is a neighbour's row with no owner yet, unless it is a handover. */
   async finish(patienceMs: Wait['patienceMs']): Promise<Blocker[]> {
-    const blockers = await this.catchUp(Infinity, patienceMs);
+    const blockers = await this.catchUp(patienceMs);
     if (blockers.length > 0) return blockers;
     const { platform, operation } = this.attempt;
     const { handed } = await readBacklog(platform.cell(operation.source).db, operation.organizationId);
@@ -85,7 +89,7 @@ export function keepingUp(attempt: Attempt): (() => Promise<unknown>) | undefine
   const { operation } = attempt;
   if (operation.kind !== 'move') return undefined;
   const follower = new Follower({ ...attempt, operation });
-  return () => follower.catchUp(Infinity);
+  return () => follower.catchUp();
 }
 
 /** Runs rounds until it is cancelled, or the move is undone. */
@@ -93,7 +97,7 @@ export async function keepUp(attempt: MoveAttempt): Promise<never> {
   const follower = new Follower(attempt);
   for (;;) {
     requireUndecided(await getOperation(attempt.platform.control, attempt.operation.id));
-    await follower.catchUp(Infinity);
+    await follower.catchUp();
     await sleep(IDLE_MS, null, { signal: attempt.signal });
   }
 }

@@ -9,9 +9,6 @@ import { untilClear } from '../waiting';
 import { Follower } from './follow';
 import { requireSameSchema, type MoveAttempt } from './route';
 
-// The last round runs inside the pause. One of this size takes tens of milliseconds.
-const CLOSE_BEHIND = 1000;
-
 export async function foreseenBlockers(attempt: MoveAttempt, waived: Wait['waived']): Promise<Blocker[]> {
   const { platform, operation } = attempt;
   const source = platform.cell(operation.source);
@@ -36,6 +33,6 @@ export async function foreseeBlockers(
   const follower = new Follower(attempt);
   return untilClear(attempt, patienceMs, async () => [
     ...(await foreseenBlockers(attempt, waived)),
-    ...(await follower.catchUp(CLOSE_BEHIND, patienceMs)),
+    ...(await follower.catchUp(patienceMs, true)),
   ]);
 }

@@ -1,16 +1,38 @@
 import { z } from 'zod';
-import { getOperation, showOperation } from '../../db/control/operations';
+import {
+  decideOutcome,
+  getOperation,
+  showOperation,
+  type OperationRecord,
+} from '../../db/control/operations';
+import { changeOrganization } from '../../db/control/organizations';
 import { Refusal } from '../../domain/errors';
 import {
+  abortBy,
   DECISION_SUMMARIES,
   DECISIONS,
   isFinal,
   operationSchema,
   type OperationKind,
 } from '../../domain/operation';
-import { route, type Route } from '../route';
+import { route, type Context, type Route } from '../route';
 
 export const operationParams = z.object({ id: z.guid('expected the id of a move or other operation') });
+
+/** Decided here and not in the workflow, which takes no message while the steps of a pause are running. */
+async function abort(operation: OperationRecord, { platform, workflows, actor }: Context): Promise<void> {
+  const { outcome } = await changeOrganization(platform.control, operation.organizationId, async (tx) => {
+    await decideOutcome(tx, operation, actor, abortBy(actor));
+    await workflows.wake(operation, 'abort');
+    return getOperation(tx, operation.id);
+  });
+  if (outcome === 'committed') {
+    throw new Refusal(
+      'decision_not_expected',
+      `It is too late to abort: the ${operation.kind} is finishing.`,
+    );
+  }
+}
 
 /** The routes that follow and steer operations: under `base`, and only of `kind` if one is given. */
 export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
@@ -31,7 +53,8 @@ export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
       params: operationParams,
       answer: operationSchema,
       location: ({ id }) => `${base}/${id}`,
-      async handle({ params }, { platform, workflows, actor }) {
+      async handle({ params }, context) {
+        const { platform, workflows, actor } = context;
         const operation = await getOperation(platform.control, params.id, kind);
         if (isFinal(operation.status)) {
           throw new Refusal(
@@ -39,7 +62,9 @@ export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
             `Cannot ${decision}: the ${operation.kind} is ${operation.status}.`,
           );
         }
-        await workflows.decide(operation, decision, actor);
+        await (decision === 'abort'
+          ? abort(operation, context)
+          : workflows.decide(operation, decision, actor));
         return showOperation(await getOperation(platform.control, params.id));
       },
     }),

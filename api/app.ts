@@ -39,6 +39,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         platform,
         workflows,
         actor: response.locals.actor as Actor,
+        isAdmin: true,
       });
       if (route.location) response.status(202).location(route.location(answer));
       response.json(answer);

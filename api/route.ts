@@ -8,8 +8,16 @@ import type { Workflows } from './workflows';
 export interface Context {
   platform: Platform;
   workflows: Workflows;
+  /** A user's has their `userId`. */
   actor: Actor;
+  isAdmin: boolean;
 }
+
+/**
+ * Who may call a route, besides admins. `member` and `owner` are of the organization in the path's `{id}`;
+ * `user` is anyone who has signed in.
+ */
+export type Access = 'admin' | 'owner' | 'member' | 'user';
 
 interface Input<Params, Query, Body> {
   params: Params;
@@ -23,6 +31,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Answer
   /** With parameters in braces. */
   path: string;
   summary: string;
+  /** By default, admins only. */
+  access?: Access;
   params?: z.ZodType<Params>;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;

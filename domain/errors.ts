@@ -12,6 +12,7 @@ export const ERROR_STATUS = {
   decision_not_expected: 409,
   organization_held: 409,
   organization_conflict: 409,
+  claim_taken: 409,
   hold_not_found: 409,
   purge_refused: 409,
   too_large: 413,

@@ -10,3 +10,8 @@ export const routeSchema = z
   })
   .meta({ id: 'Route' });
 export type Route = z.infer<typeof routeSchema>;
+
+export interface Claim {
+  type: string;
+  value: string;
+}

@@ -29,5 +29,10 @@ export interface JobStore {
   remove(job: CarriedJob): Promise<boolean>;
   /** Adds work exported by a store of the same kind. Repeating the call adds nothing. */
   enqueue(job: CarriedJob): Promise<void>;
+  /**
+   * Removes every trace of an organization's jobs but those that are running: waiting, finished and failed
+   * ones, and cron entries. Returns how many went or, in a dry run, would.
+   */
+  erase(organizationId: string, options?: { dryRun: boolean }): Promise<number>;
   close(): Promise<void>;
 }

@@ -61,6 +61,10 @@ export class BullmqStore implements JobStore {
     }
   }
 
+  erase(): Promise<number> {
+    return Promise.reject(new Error('BullMQ jobs cannot be erased yet.'));
+  }
+
   close(): Promise<void> {
     this.directory.close();
     this.redis.close();

@@ -15,6 +15,7 @@ export interface TenantTable extends Table {
   keyIsUnique: boolean;
   /** The columns through which other tables are owned. */
   parentColumns: Column[];
+  blocksDeletion: boolean;
 }
 
 /** A tenancy map, laid over one cell's catalog. */
@@ -45,7 +46,8 @@ export function resolveSchema(tenancy: Tenancy, catalog: Table[]): Schema {
     if (!resolved.has(table)) {
       try {
         const link = linkOf(table, mapped.entry, [...descendants, table]);
-        const tenant = link && { ...table, ...keyOf(table, link), link, parentColumns: [] };
+        const { blocksDeletion = false } = mapped.entry;
+        const tenant = link && { ...table, ...keyOf(table, link), link, parentColumns: [], blocksDeletion };
         resolved.set(table, tenant);
         if (tenant) tables.push(tenant);
       } catch (error) {

@@ -9,12 +9,15 @@ const viaSchema = z.strictObject({
   references: name.optional(),
 });
 
+/** An organization that has rows in such a table is not empty. */
+const blocksDeletion = z.boolean().optional();
+
 const entrySchema = z.union(
   [
     z.literal('reference'),
     z.literal('local'),
-    z.strictObject({ key: name }),
-    z.strictObject({ via: viaSchema }),
+    z.strictObject({ key: name, blocksDeletion }),
+    z.strictObject({ via: viaSchema, blocksDeletion }),
   ],
   { error: 'expected reference, local, { key: COLUMN } or { via: { column: COLUMN, table: PARENT } }' },
 );

@@ -1,6 +1,6 @@
 import type { TenantTable } from '../../domain/schema';
-import type { Reader } from '../postgres';
-import { ownerOf, rowsOf } from './ownership';
+import { exists, type Reader } from '../postgres';
+import { ownedBy, ownerOf, rowsOf } from './ownership';
 
 /** The ids in the root table, but for the copies that moves bring in or leave behind. */
 export async function listTenants(cell: Reader, root: TenantTable): Promise<string[]> {
@@ -8,4 +8,8 @@ export async function listTenants(cell: Reader, root: TenantTable): Promise<stri
     select ${ownerOf(root)} as id from ${rowsOf(root)} r where ${ownerOf(root)} is not null
     except select organization_id from cellwright.fences where residence <> 'home'`);
   return rows.map((row) => row.id);
+}
+
+export function hasRows(cell: Reader, table: TenantTable, organizationId: string): Promise<boolean> {
+  return exists(cell, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`);
 }

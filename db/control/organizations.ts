@@ -7,6 +7,7 @@ import { audit } from './audit';
 
 export interface OrganizationRecord extends Lifecycle {
   lockVersion: number;
+  contentsWaived: boolean;
   isolated: boolean;
   cell: string;
   epoch: number;
@@ -17,7 +18,7 @@ export interface OrganizationRecord extends Lifecycle {
 export async function getOrganization(control: Reader, id: string): Promise<OrganizationRecord> {
   const [row] = await control.rows<Omit<OrganizationRecord, 'state'> & { state: number }>(
     `select id, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell, epoch::float8,
-       to_json(soft_deleted_at) as "softDeletedAt", created_at as "createdAt",
+       to_json(soft_deleted_at) as "softDeletedAt", contents_waived as "contentsWaived", created_at as "createdAt",
        array(select reason from control.holds where organization_id = id order by 1) as holds
      from control.organizations join control.routes on organization_id = id where id = $1`,
     [id],

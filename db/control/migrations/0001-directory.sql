@@ -12,6 +12,8 @@ create table control.organizations (
   state_metadata jsonb not null default '{}',
   lock_version int not null default 0,
   soft_deleted_at timestamptz,
+  -- An admin has allowed it to be deleted although it is not empty.
+  contents_waived boolean not null default false,
   isolated boolean not null default false,
   -- A drain has finished, and state 6 follows once the cell refuses writes.
   closing boolean not null default false,

@@ -5,6 +5,7 @@ import { ERROR_STATUS } from '../domain/errors';
 import { failureSchema, type Failure } from '../domain/operation';
 import { describeFailure } from '../services/failure';
 import { log } from '../services/log';
+import { WriteRefused } from './writable';
 
 export const problemSchema = z
   .object({
@@ -12,7 +13,7 @@ export const problemSchema = z
     title: z.string(),
     status: z.int(),
     detail: z.string(),
-    code: failureSchema.shape.code,
+    code: z.union([failureSchema.shape.code, z.enum(['organization_read_only', 'organization_unavailable'])]),
   })
   .meta({ id: 'Problem' });
 
@@ -25,15 +26,28 @@ function describeRequestError(error: unknown): Failure | undefined {
     : undefined;
 }
 
+function describe(error: unknown): {
+  status: number;
+  code: string;
+  message: string;
+  retryAfterSeconds?: number;
+} {
+  if (error instanceof WriteRefused) return error.refusal;
+  const failure = describeRequestError(error) ?? describeFailure(error);
+  const status = ERROR_STATUS[failure.code];
+  return { ...failure, status, retryAfterSeconds: status === 503 ? 5 : undefined };
+}
+
 /** Answers any error as an RFC 9457 problem. */
 export const sendProblem: ErrorRequestHandler = (error: unknown, request, response, _next) => {
-  const { code, message } = describeRequestError(error) ?? describeFailure(error);
-  const status = ERROR_STATUS[code];
-  if (status >= 500 || code === 'illegal_transition') {
+  const { status, code, message, retryAfterSeconds } = describe(error);
+  const isFreeze = code === 'organization_read_only';
+  if (isFreeze) response.set('X-Organization-Read-Only', 'true');
+  if ((status >= 500 && !isFreeze) || code === 'illegal_transition') {
     log.error({ method: request.method, path: request.path, code, message }, 'request failed');
   }
   if (status === 401) response.set('WWW-Authenticate', 'Bearer');
-  if (status === 503) response.set('Retry-After', '5');
+  if (retryAfterSeconds) response.set('Retry-After', String(retryAfterSeconds));
   const detail = status === 500 ? 'The service failed; its log says why.' : message;
   response
     .status(status)

@@ -1,16 +1,13 @@
 import { z } from 'zod';
 import { Refusal } from '../domain/errors';
-import type { Actor } from '../domain/lifecycle';
 import { describeIssue } from '../services/config';
 import type { Platform } from '../services/platform';
+import type { Caller } from './auth';
 import type { Workflows } from './workflows';
 
-export interface Context {
+export interface Context extends Caller {
   platform: Platform;
   workflows: Workflows;
-  /** A user's has their `userId`. */
-  actor: Actor;
-  isAdmin: boolean;
 }
 
 /**

@@ -41,6 +41,20 @@ export const cellNameSchema = z
   .string()
   .regex(/^[a-z0-9][\w.-]{0,62}$/i, 'expected a cell name of letters, digits, dots, dashes and underscores');
 
+const jwtSchema = z
+  .strictObject({
+    issuer: z.string().min(1),
+    audience: z.string().min(1),
+    publicKey: z.string().min(1).optional(),
+    secret: z.string().min(32, 'expected at least 32 characters').optional(),
+    jwksUrl: z.url({ protocol: /^https?$/ }).optional(),
+  })
+  .refine(
+    ({ publicKey, secret, jwksUrl }) => [publicKey, secret, jwksUrl].filter(Boolean).length === 1,
+    'expected exactly one of publicKey, secret and jwksUrl',
+  );
+export type JwtConfig = z.infer<typeof jwtSchema>;
+
 export const configSchema = z.strictObject({
   control: postgresUrl,
   temporal: z
@@ -55,6 +69,8 @@ export const configSchema = z.strictObject({
     /** Where the command line finds the API, if not at `listen`. */
     url: z.url({ protocol: /^https?$/ }).optional(),
     adminToken: z.string().regex(/^[!-~]+$/, 'expected a token of visible ASCII characters, without spaces'),
+    /** How users' tokens are verified. Without it, only the admin token is accepted. */
+    jwt: jwtSchema.optional(),
   }),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),

@@ -9,6 +9,7 @@ import getPort from 'get-port';
 import { Client } from 'pg';
 import { stringify } from 'yaml';
 import { createDatabase, query, servers, until } from './servers';
+import { jwt } from './users';
 
 const MAIN = join(__dirname, '../../dist/cli/main.js');
 export const CELLS = ['eu-1', 'eu-2'] as const;
@@ -56,7 +57,7 @@ export class Deployment {
     this.configure({
       control: this.urls.control,
       temporal: { address: servers.temporalAddress, taskQueue: this.prefix },
-      api: { listen: `127.0.0.1:${this.port}`, adminToken: this.token },
+      api: { listen: `127.0.0.1:${this.port}`, adminToken: this.token, jwt },
       tenancy: 'tenancy.yml',
       cells: Object.fromEntries(CELLS.map((name) => [name, cellConfig(name)])),
       ...config,

@@ -1,0 +1,26 @@
+import { changeOrganization, type OrganizationRecord } from '../db/control/organizations';
+import type { Database, Session } from '../db/postgres';
+import { refusalFor, type Refusal } from '../domain/refusal';
+import { isBrief } from '../domain/states';
+
+/** The guard's refusal, whose status depends on the hold and not on the code. */
+export class WriteRefused extends Error {
+  constructor(readonly refusal: Refusal) {
+    super(refusal.message);
+  }
+}
+
+/** Changes an organization's data in the control database, unless the guard would refuse a write to its cell. */
+export function changeWritable<T>(
+  control: Database,
+  id: string,
+  change: (tx: Session, organization: OrganizationRecord) => Promise<T>,
+): Promise<T> {
+  return changeOrganization(control, id, (tx, organization) => {
+    const { state, holds } = organization;
+    const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
+    const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
+    if (refusal) throw new WriteRefused(refusal);
+    return change(tx, organization);
+  });
+}

@@ -31,7 +31,8 @@ export interface JobStore {
   enqueue(job: CarriedJob): Promise<void>;
   /**
    * Removes every trace of an organization's jobs but those that are running: waiting, finished and failed
-   * ones, and cron entries. Returns how many went or, in a dry run, would.
+   * ones, and cron entries. Returns how many went or, in a dry run, would. A job that somebody else's
+   * job depends on stays too, and the call rejects once it has dealt with the rest.
    */
   erase(organizationId: string, options?: { dryRun: boolean }): Promise<number>;
   close(): Promise<void>;

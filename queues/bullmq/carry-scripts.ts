@@ -1,4 +1,4 @@
-import { LAYOUT, type State } from './layout';
+import { type State, WRITES } from './layout';
 
 /**
  * How long a store remembers a removal or an addition. A repeat that comes later than this is taken for a
@@ -24,7 +24,7 @@ export interface Member {
   deduplicatesMs?: number;
 }
 
-const MARKERS = `${LAYOUT}
+const MARKERS = `${WRITES}
 -- No queue has an empty name, so these keys are never BullMQ's.
 local function markerKey(action, key)
   return keyOf('', 'cellwright:' .. action .. ':' .. key)
@@ -32,11 +32,6 @@ end
 
 local function mark(action, outcome)
   call('SET', markerKey(action, input.key), outcome, 'EX', ${MARKER_SECONDS})
-end
-
-local function emit(queue, ...)
-  local limit = call('HGET', keyOf(queue, 'meta'), 'opts.maxLenEvents') or 10000
-  call('XADD', keyOf(queue, 'events'), 'MAXLEN', '~', limit, '*', 'event', ...)
 end
 `;
 
@@ -141,17 +136,7 @@ end
 -- First, since a full Redis refuses only a script's first write.
 mark('remove', 1)
 for _, member in ipairs(members) do
-  local queue, id, state = member.queue, member.id, member.state
-  if state == 'wait' then
-    if call('LREM', keyOf(queue, 'wait'), 1, id) == 0 then call('LREM', keyOf(queue, 'paused'), 1, id) end
-  else
-    call('ZREM', keyOf(queue, state), state == 'repeat' and schedulerName(id) or id)
-  end
-  for _, suffix in ipairs({ '', ':logs', ':dependencies', ':processed', ':failed', ':unsuccessful' }) do
-    call('DEL', keyOf(queue, id .. suffix))
-  end
-  if member.deduplicatesMs then call('DEL', keyOf(queue, 'de:' .. member.fields.deid)) end
-  if state ~= 'repeat' then emit(queue, 'removed', 'jobId', id, 'prev', state) end
+  discard(member.queue, member.id, member.state)
 end
 return 1
 `;

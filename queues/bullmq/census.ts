@@ -4,7 +4,7 @@ import { escapeGlob, type RedisConnection } from '../redis';
 import type { SeenJob } from '../tally';
 import type { QueueDirectory } from './directory';
 import type { State } from './layout';
-import { BATCH, FOLLOW, RECHECK, SCAN } from './read-scripts';
+import { BATCH, FOLLOW, nextPageSize, RECHECK, SCAN } from './read-scripts';
 import type { Candidate, Followed, Rechecked, Scanned } from './read-scripts';
 
 const KINDS: Record<State, SeenJob['kind']> = {
@@ -115,8 +115,7 @@ export class Census {
         const [candidates, next, spent] = await this.run<Scanned>(SCAN, { queues, match, cursor, count });
         this.record(candidates);
         cursor = next;
-        // Large payloads make for small pages.
-        count = Math.min(Math.ceil((count * BATCH) / (spent + 1)), 2 * count, 4 * BATCH);
+        count = nextPageSize(count, spent);
         // Keeping up meanwhile stops a busy queue from trimming events that we have not seen.
         await this.follow();
       } while (cursor !== '0');

@@ -47,3 +47,28 @@ local function stateOf(queue, id, searchLimit)
   end
 end
 `;
+
+/** What the scripts that change a queue share. */
+export const WRITES = `${LAYOUT}
+local function emit(queue, ...)
+  local limit = call('HGET', keyOf(queue, 'meta'), 'opts.maxLenEvents') or 10000
+  call('XADD', keyOf(queue, 'events'), 'MAXLEN', '~', limit, '*', 'event', ...)
+end
+
+-- Deletes a job or a scheduler with the keys kept beside it, and leaves its relatives as they are.
+local function discard(queue, id, state)
+  if state == 'wait' then
+    if call('LREM', keyOf(queue, 'wait'), 1, id) == 0 then call('LREM', keyOf(queue, 'paused'), 1, id) end
+  else
+    call('ZREM', keyOf(queue, state), state == 'repeat' and schedulerName(id) or id)
+  end
+  local deduplication = call('HGET', keyOf(queue, id), 'deid')
+  if deduplication and call('GET', keyOf(queue, 'de:' .. deduplication)) == id then
+    call('DEL', keyOf(queue, 'de:' .. deduplication))
+  end
+  for _, suffix in ipairs({ '', ':logs', ':dependencies', ':processed', ':failed', ':unsuccessful' }) do
+    call('UNLINK', keyOf(queue, id .. suffix))
+  end
+  if state ~= 'repeat' then emit(queue, 'removed', 'jobId', id, 'prev', state) end
+end
+`;

@@ -16,7 +16,7 @@ export type Candidate = [
 ];
 
 /** Takes `organizationId`, and the `path` to it in a job's data. */
-const INSPECT = `${LAYOUT}
+export const INSPECT = `${LAYOUT}
 local BATCH = ${BATCH}
 local candidates = {}
 local spent = 0
@@ -146,3 +146,8 @@ export type Followed = [
   unscanned: string[],
   caughtUp: 0 | 1,
 ];
+
+/** The size of the next page of a scan, given what the last one cost. Large payloads make for small pages. */
+export function nextPageSize(count: number, spent: number): number {
+  return Math.min(Math.ceil((count * BATCH) / (spent + 1)), 2 * count, 4 * BATCH);
+}

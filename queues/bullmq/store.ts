@@ -8,6 +8,7 @@ import { type Bundle, readdress } from './bundle';
 import { ENQUEUE, EXPORT, type Exported, type Member, REMOVE, type Taken } from './carry-scripts';
 import { Census } from './census';
 import { QueueDirectory } from './directory';
+import { Erasure } from './erasure';
 
 const byNumber = new Intl.Collator('en', { numeric: true });
 
@@ -61,8 +62,8 @@ export class BullmqStore implements JobStore {
     }
   }
 
-  erase(): Promise<number> {
-    return Promise.reject(new Error('BullMQ jobs cannot be erased yet.'));
+  async erase(organizationId: string, { dryRun } = { dryRun: false }): Promise<number> {
+    return new Erasure(this.redis, this.config, organizationId, dryRun).run(await this.directory.list());
   }
 
   close(): Promise<void> {

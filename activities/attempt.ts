@@ -1,9 +1,10 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
+import type { Work } from '../db/cell/sessions';
 import { findOperation, getOperation, reportTrouble, type OperationRecord } from '../db/control/operations';
 import { changeOrganization, type OrganizationRecord } from '../db/control/organizations';
 import type { Session } from '../db/postgres';
 import { Refusal } from '../domain/errors';
-import { hasReached, type Failure, type OperationRef } from '../domain/operation';
+import { hasReached, isFinal, type Failure, type OperationRef } from '../domain/operation';
 import { describeFailure } from '../services/failure';
 import { log } from '../services/log';
 import type { Platform } from '../services/platform';
@@ -15,6 +16,11 @@ export interface Attempt<Operation extends OperationRecord = OperationRecord> {
   operation: Operation;
   /** Aborts when the attempt is cancelled, timed out or over. */
   signal: AbortSignal;
+}
+
+export function workIn({ platform, operation, signal }: Attempt, cell: string): Work {
+  const { id: operationId, organizationId } = operation;
+  return { cell: platform.cell(cell).db, operationId, organizationId, signal };
 }
 
 // Cancellation reaches an activity only in answer to a heartbeat.
@@ -65,7 +71,7 @@ export function attemptStep<T>(
       operation =
         (await findOperation(control, ref.id)) ??
         (await changeOrganization(control, ref.organizationId, (tx) => getOperation(tx, ref.id)));
-      if (operation.trouble && !operation.finishedAt) await reportTrouble(control, ref.id, null);
+      if (operation.trouble && !isFinal(operation.status)) await reportTrouble(control, ref.id, null);
       return step({ platform, operation, signal });
     },
     async (failure, attempt) => {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { placeHold } from '../db/control/holds';
-import { auditOperation, decideOutcome, setStage, unfinishedOperations } from '../db/control/operations';
+import { auditOperation, decideOutcome, setStage, unfinishedOperations, type HoldingRecord } from '../db/control/operations';
 import { fire, getOrganization, markClosing } from '../db/control/organizations';
 import type { Blocker } from '../domain/blockers';
 import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';
@@ -31,7 +31,7 @@ async function homeOf({ platform, operation }: Attempt): Promise<Cell> {
   return platform.cell((await getOrganization(platform.control, operation.organizationId)).cell);
 }
 
-export async function startReadOnly(attempt: Attempt): Promise<void> {
+export async function startReadOnly(attempt: Attempt<HoldingRecord>): Promise<void> {
   const { id, organizationId, kind, actor, options } = attempt.operation;
   await advance(attempt, async (tx, organization, operation) => {
     if (hasReached(operation, 'frozen')) return;

@@ -1,6 +1,8 @@
 import type { OperationRef } from '../domain/operation';
 import type { Platform } from '../services/platform';
 import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
+import { eraseJobs, eraseRows, proveErasure, reportFailure } from './erasure/erase';
+import { checkErasure, planErasure, sealEverywhere, startDeletion } from './erasure/survey';
 import { syncFence } from './fence';
 import { confirmReadOnly, drainJobs, startReadOnly } from './freeze';
 import { applyCommand } from './lifecycle';
@@ -31,8 +33,9 @@ const undecidedSteps = {
   applyLastRound,
   awaitReplicas,
   flipTopology,
+  checkErasure, planErasure, sealEverywhere, startDeletion,
 };
-const otherSteps = { ...operationSteps, discardCopy, clearLog, retireFence, carryLateJobs, purgeSource };
+const otherSteps = { ...operationSteps, discardCopy, clearLog, retireFence, carryLateJobs, purgeSource, eraseJobs, eraseRows, proveErasure, reportFailure };
 const organizationSteps = { applyCommand, syncFence, deliverJobs };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */

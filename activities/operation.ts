@@ -7,6 +7,7 @@ import {
   getOperation,
   reportProgress,
   stamp,
+  type HoldingRecord,
   type Progress,
 } from '../db/control/operations';
 import { changeOrganization } from '../db/control/organizations';
@@ -53,7 +54,7 @@ export function abandon({ platform, operation }: Attempt, cause: Failure, actor:
 }
 
 /** Lifts the operation's own hold, and opens the cell that routing names unless another hold remains. */
-export async function releaseHold({ platform, operation }: Attempt): Promise<void> {
+export async function releaseHold({ platform, operation }: Attempt<HoldingRecord>): Promise<void> {
   const { id, organizationId, options } = operation;
   await changeOrganization(platform.control, organizationId, (tx, organization) =>
     liftHold(tx, organization, { reason: options.reason, actor: SYSTEM, operationId: id }),

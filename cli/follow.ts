@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeBlocker } from '../domain/drain';
 import { Refusal } from '../domain/errors';
 import { ANSWERS, isFinal, type Decision, type Operation } from '../domain/operation';
 import { path, type ApiClient } from './client';
-import { columns, count, note } from './output';
+import { describe } from './describe';
+import { note } from './output';
 import { Progress } from './progress';
 
 const POLL_MS = 50;
@@ -88,28 +88,4 @@ async function ask(
     over.abort();
     terminal.close();
   }
-}
-
-export function describe(operation: Operation): string {
-  const { id, organizationId, status, blockers, error } = operation;
-  const facts: [string, string | null | false][] =
-    operation.kind === 'move'
-      ? [
-          [
-            'cells',
-            `${operation.from} to ${operation.to}${operation.dryRun ? ' (dry run; nothing was changed)' : ''}`,
-          ],
-          ['rows', count(operation.rows)],
-          ['pause', operation.pauseMs !== null && `${count(operation.pauseMs)} ms`],
-          ['source copy', operation.sourceCopy],
-        ]
-      : [['reason', operation.reason]];
-  const rows = [
-    [operation.kind, id],
-    ['organization', organizationId],
-    ['status', status],
-    ...facts.filter((fact): fact is [string, string] => !!fact[1]),
-    ...blockers.map((blocker) => ['blocker', describeBlocker(blocker)]),
-  ];
-  return [columns(rows), error?.message].filter(Boolean).join('\n');
 }

@@ -2,7 +2,7 @@ import { SingleBar } from 'cli-progress';
 import { ANSWERS, type Operation } from '../domain/operation';
 import { count, note } from './output';
 
-/** Shows an operation's progress on standard error: a line for each phase, and a bar while rows are copied. */
+/** Shows an operation's progress on standard error: a line for each phase, and a bar while rows are copied or erased. */
 export class Progress {
   #line?: string;
   #trouble?: string;
@@ -16,7 +16,7 @@ export class Progress {
       note((this.#line = line));
     }
     if (error && error.message !== this.#trouble) note(`  ${(this.#trouble = error.message)}`);
-    if (operation.kind === 'move' && step === 'copying' && operation.totalRows)
+    if (operation.kind !== 'freeze' && step === status && operation.totalRows)
       this.#copied(operation.rows, operation.totalRows);
   }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { blockerSchema, type BlockerKind } from './blockers';
+import { receiptSchema, tallySchema } from './erasure';
 import { ERROR_STATUS, type ErrorCode } from './errors';
 import { REASONS, type Reason } from './states';
 
@@ -10,6 +11,7 @@ export const STATUSES = [
   'draining',
   'escalated',
   'switching',
+  'erasing',
   'done',
   'aborted',
   'failed',
@@ -68,9 +70,21 @@ export interface OperationRef {
   organizationId: string;
 }
 
-export interface FreezeOptions {
-  reason: Reason;
+export interface OperationOptions {
   escalateAfterMs: number;
+  /** Of the hold that it places, if it does. */
+  reason?: Reason;
+}
+
+export interface FreezeOptions extends OperationOptions {
+  reason: Reason;
+}
+
+export interface ErasureOptions extends OperationOptions {
+  dryRun: boolean;
+  withContents: boolean;
+  unknownCopies: boolean;
+  rowsPerSecond?: number;
 }
 
 export interface MoveOptions extends FreezeOptions {
@@ -127,7 +141,21 @@ export const freezeSchema = z
   .object({ ...common, kind: z.literal('freeze'), reason: z.enum(REASONS) })
   .meta({ id: 'Freeze' });
 
-export const operationSchema = z.discriminatedUnion('kind', [moveSchema, freezeSchema]);
+export const erasureSchema = z
+  .object({
+    ...common,
+    kind: z.literal('erasure'),
+    dryRun: z.boolean(),
+    rows: z.number(),
+    totalRows: z.number().nullable(),
+    /** Of a dry run: what would go, and what would stop it. */
+    plan: tallySchema.nullable(),
+    obstacles: z.array(z.string()),
+    receipt: receiptSchema.nullable(),
+  })
+  .meta({ id: 'Erasure' });
+
+export const operationSchema = z.discriminatedUnion('kind', [moveSchema, freezeSchema, erasureSchema]);
 export type Operation = z.infer<typeof operationSchema>;
 export type OperationKind = Operation['kind'];
 

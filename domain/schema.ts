@@ -150,3 +150,11 @@ function keyOf(table: Table, link: Link): Pick<TenantTable, 'key' | 'keyIsIndexe
   const keyIsIndexed = table.indexes.some((index) => selective.includes(index.columns[0] ?? ''));
   return { key, keyIsIndexed, keyIsUnique: false };
 }
+
+/** Tables with a key, then those owned through them, and so on. */
+export function byDepth(tables: TenantTable[]): TenantTable[][] {
+  const depthOf = ({ link }: TenantTable): number => (link.parent ? 1 + depthOf(link.parent.table) : 0);
+  const levels: TenantTable[][] = [];
+  for (const table of tables) (levels[depthOf(table)] ??= []).push(table);
+  return levels;
+}

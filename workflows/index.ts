@@ -2,3 +2,4 @@ export { freezeOrganization } from './freeze';
 export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';
 export { retireSource } from './retire';
+export { hardDeleteOrganization } from './erasure';

@@ -2,9 +2,9 @@ import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
 import type { Blocker } from '../domain/blockers';
 import type { Command } from '../domain/commands';
 import type { Actor } from '../domain/lifecycle';
-import type { Decision, FreezeOptions, OperationRef, Status } from '../domain/operation';
+import type { Decision, OperationOptions, OperationRef, Status } from '../domain/operation';
 
-export interface OperationInput<Options = FreezeOptions> extends OperationRef {
+export interface OperationInput<Options = OperationOptions> extends OperationRef {
   options: Options;
   /** This run follows one that was terminated. The outcome is decided, and it only has to see that through. */
   revived: boolean;
@@ -21,6 +21,7 @@ export const statusQuery = defineQuery<Situation>('status');
 /** Does what the signal of the decision's name does, but can refuse. */
 export const decideUpdate = defineUpdate<void, [Decision, Actor]>('decide');
 export const commandUpdate = defineUpdate<void, [Command]>('command');
+export const retrySignal = defineSignal('retry');
 export const purgeSignal = defineSignal('purge');
 
 export function retirementIdOf(move: OperationRef): string {

@@ -2,7 +2,7 @@ import {
   ActivityCancellationType,
   proxyActivities,
   proxyLocalActivities,
-  type RetryPolicy,
+  type ActivityOptions, type RetryPolicy,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities';
 
@@ -17,10 +17,11 @@ export const brief = proxyLocalActivities<Activities>({
   cancellationType,
 });
 
-/** For steps that take as long as the data or the wait. Heartbeats tell a slow one from a dead one. */
-export const long = proxyActivities<Activities>({
-  startToCloseTimeout: '30 days',
-  heartbeatTimeout: '5s',
-  retry,
-  cancellationType,
-});
+// Heartbeats tell a slow step from a dead one.
+const heartbeating: ActivityOptions = { startToCloseTimeout: '30 days', heartbeatTimeout: '5s', cancellationType };
+
+/** For steps that take as long as the data or the wait. */
+export const long = proxyActivities<Activities>({ ...heartbeating, retry });
+
+/** For long steps whose failure is a state of its own, which an operator ends. */
+export const fallible = proxyActivities<Activities>({ ...heartbeating, retry: { ...retry, maximumAttempts: 6 } });

@@ -36,7 +36,7 @@ type WaitingStep =
   | 'confirmReadOnly'
   | 'sealSource'
   | 'applyLastRound'
-  | 'awaitReplicas';
+  | 'awaitReplicas' | 'sealEverywhere';
 
 const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
 

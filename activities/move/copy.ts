@@ -8,7 +8,7 @@ import { reading } from '../../db/cell/sessions';
 import { getOperation, reportProgress, setStage } from '../../db/control/operations';
 import { refuseIfAny } from '../../domain/errors';
 import { hasReached } from '../../domain/operation';
-import type { TenantTable } from '../../domain/schema';
+import { byDepth, type TenantTable } from '../../domain/schema';
 import { advance, requireUndecided } from '../attempt';
 import { Follower } from './follow';
 import { inTurn, requireSameSchema, type MoveAttempt } from './route';
@@ -59,14 +59,10 @@ interface Task {
 
 /** Parents finish before their children start, so every copied row's owner can be found on the destination. */
 function waves(tables: TenantTable[], ranges: Range[]): Task[][] {
-  const depthOf = ({ link }: TenantTable): number => (link.parent ? 1 + depthOf(link.parent.table) : 0);
-  const byDepth: (Task & { turn: number })[][] = [];
-  for (const table of tables) {
-    const left = ranges.filter((range) => range.table_name === table.sql && !range.copied);
-    (byDepth[depthOf(table)] ??= []).push(...left.map((range, turn) => ({ table, range, turn })));
-  }
+  const tasksOf = (table: TenantTable): (Task & { turn: number })[] =>
+    ranges.filter((range) => range.table_name === table.sql && !range.copied).map((range, turn) => ({ table, range, turn }));
   // Tables take turns, since streams into one table contend for the same index pages.
-  return byDepth.map((tasks) => tasks.toSorted((a, b) => a.turn - b.turn));
+  return byDepth(tables).map((level) => level.flatMap(tasksOf).sort((a, b) => a.turn - b.turn));
 }
 
 async function copyRange(

@@ -21,13 +21,13 @@ import { SYSTEM } from '../../domain/lifecycle';
 import { hasReached, type Wait } from '../../domain/operation';
 import type { Schema } from '../../domain/schema';
 import { cellProblems, loadSchema } from '../../services/checks';
-import { advance } from '../attempt';
+import { advance, workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { earlierWriters, untilClear } from '../waiting';
 import { clearChanges } from '../../db/cell/move/changes';
 import { foreseenBlockers } from './foresee';
 import { purgeObstacles, purgeSourceOf } from './purge';
-import { inTurn, onRoute, readFingerprints, workIn, type MoveAttempt } from './route';
+import { inTurn, onRoute, readFingerprints, type MoveAttempt } from './route';
 
 const HEADING = 'The move cannot be done safely';
 

@@ -9,6 +9,7 @@ import { evict, reading, yieldingToDdl } from '../../db/cell/sessions';
 import { watchWriters } from '../../db/cell/writers';
 import { auditOperation, reportTrouble, stamp } from '../../db/control/operations';
 import { changeOrganization, getOrganization } from '../../db/control/organizations';
+import { readPlacement } from '../../db/control/topology';
 import { WAITING_KINDS } from '../../domain/drain';
 import { Refusal, refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
@@ -16,10 +17,11 @@ import { hasReached } from '../../domain/operation';
 import { resolveSchema, type Schema } from '../../domain/schema';
 import { loadSchema } from '../../services/checks';
 import { loadTenancy } from '../../services/config';
+import { workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { watchesOf } from '../freeze';
 import { deliverJobs, liftJobs } from '../transit';
-import { workIn, type MoveAttempt } from './route';
+import type { MoveAttempt } from './route';
 
 /** After an undo: removes what was copied so far. */
 export async function discardCopy(attempt: MoveAttempt): Promise<void> {
@@ -55,6 +57,9 @@ export async function clearLog(
 export async function carryLateJobs(attempt: MoveAttempt): Promise<boolean> {
   const { platform } = attempt;
   const { organizationId, source: cell, purged } = attempt.operation;
+  // An erasure takes the jobs and the copy, in every cell.
+  const placement = await readPlacement(platform.control, organizationId);
+  if (!placement || placement.state === 'deletion_in_progress') return false;
   await liftJobs(platform, {
     organizationId,
     cell,
@@ -120,6 +125,7 @@ export async function purgeSourceOf(attempt: MoveAttempt, ordered: boolean): Pro
 
 /** Returns whether the copy is gone. If it must stay for now, the move shows why. */
 export async function purgeSource(attempt: MoveAttempt, ordered: boolean): Promise<boolean> {
+  if (attempt.operation.purged) return true;
   try {
     await purgeSourceOf(attempt, ordered);
     return true;

@@ -2,20 +2,15 @@ import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { readFingerprint } from '../../db/cell/catalog';
 import type { Route } from '../../db/cell/move/transfer';
-import { yieldingToDdl, type Work } from '../../db/cell/sessions';
+import { yieldingToDdl } from '../../db/cell/sessions';
 import type { MoveRecord } from '../../db/control/operations';
 import { Refusal } from '../../domain/errors';
 import type { Schema } from '../../domain/schema';
 import { loadSchema } from '../../services/checks';
 import { describeFailure } from '../../services/failure';
-import type { Attempt } from '../attempt';
+import { workIn, type Attempt } from '../attempt';
 
 export type MoveAttempt = Attempt<MoveRecord>;
-
-export function workIn({ platform, operation, signal }: Attempt, cell: string): Work {
-  const { id: operationId, organizationId } = operation;
-  return { cell: platform.cell(cell).db, operationId, organizationId, signal };
-}
 
 // Keeps the catalog from being read inside the pause. The fingerprints show if an entry has gone stale.
 const schemas = new LRUCache<string, Schema>({ max: 50 });

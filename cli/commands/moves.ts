@@ -11,7 +11,8 @@ import {
 } from '../../domain/operation';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
-import { describe, follow, watch } from '../follow';
+import { describe } from '../describe';
+import { follow, watch } from '../follow';
 import { columns, count, EXIT, note } from '../output';
 
 /** Follows an operation, prints how it stands, and succeeds only if it ends as `wanted`. */

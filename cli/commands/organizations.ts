@@ -5,6 +5,7 @@ import { isToolingReason, REASONS } from '../../domain/states';
 import { path } from '../client';
 import type { Cli } from '../context';
 import { columns } from '../output';
+import { addErasureCommands } from './erasure';
 import { conclude } from './moves';
 
 function show(cli: Cli, organization: Organization): void {
@@ -28,6 +29,8 @@ export function addOrganizationCommands(cli: Cli): void {
     .description('show an organization')
     .argument('<id>')
     .action(async (id: string) => show(cli, await (await cli.api()).get(path`/organizations/${id}`)));
+
+  addErasureCommands(cli, org);
 
   cli.program
     .command('freeze')

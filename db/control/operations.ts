@@ -4,6 +4,7 @@ import type { Actor } from '../../domain/lifecycle';
 import {
   finalStatus,
   workflowIdOf,
+  type ErasureOptions,
   type Failure,
   type FreezeOptions,
   type MoveOptions,
@@ -16,6 +17,7 @@ import {
 } from '../../domain/operation';
 import { one, type Reader, type Session } from '../postgres';
 import { audit } from './audit';
+import type { Findings } from './erasures';
 
 interface Stored extends OperationRef {
   epoch: number;
@@ -28,6 +30,8 @@ interface Stored extends OperationRef {
   step: string | null;
   blockers: Blocker[];
   trouble: Failure | null;
+  rows: number;
+  totalRows: number | null;
   createdAt: Date;
   finishedAt: Date | null;
   /** How long the organization has been frozen for this operation, or was. */
@@ -39,8 +43,6 @@ export interface MoveRecord extends Stored {
   options: MoveOptions;
   destination: string;
   fingerprints: string[] | null;
-  rows: number;
-  totalRows: number | null;
   purged: boolean;
 }
 
@@ -49,10 +51,18 @@ export interface FreezeRecord extends Stored {
   options: FreezeOptions;
 }
 
-export type OperationRecord = MoveRecord | FreezeRecord;
+export interface ErasureRecord extends Stored {
+  kind: 'erasure';
+  options: ErasureOptions;
+  findings: Findings;
+}
+
+export type OperationRecord = MoveRecord | FreezeRecord | ErasureRecord;
+/** An operation that places a hold. */
+export type HoldingRecord = MoveRecord | FreezeRecord;
 
 const FIELDS = `id, kind, organization_id as "organizationId", epoch::float8, source, destination, options, actor, stage,
-  outcome, cause, fingerprints, status, step, blockers, trouble, rows::float8, total_rows::float8 as "totalRows",
+  outcome, cause, fingerprints, findings, status, step, blockers, trouble, rows::float8, total_rows::float8 as "totalRows",
   created_at as "createdAt", finished_at as "finishedAt", purged_at is not null as purged,
   round(extract(epoch from coalesce(released_at, clock_timestamp()) - frozen_at) * 1000)::float8 as "frozenMs"`;
 
@@ -187,6 +197,17 @@ export async function reportProgress(control: Reader, id: string, progress: Prog
   );
 }
 
+/** An erasure does its work after its outcome is decided. A report without a failure says that it is running. */
+export async function reportErasure(control: Reader, id: string, progress: Progress & { failure?: Failure }): Promise<void> {
+  const { step, blockers, rows, failure } = progress;
+  await control.rows(
+    `update control.operations set status = $2, trouble = $3, step = coalesce($4, step),
+       blockers = coalesce($5, blockers), rows = coalesce($6, rows)
+     where id = $1 and outcome = 'committed' and finished_at is null`,
+    [id, failure ? 'failed' : 'erasing', failure, step, blockers && JSON.stringify(blockers), rows],
+  );
+}
+
 export async function addRows(control: Reader, id: string, growth: number): Promise<void> {
   await control.rows(
     'update control.operations set rows = rows + $2, total_rows = total_rows + $2 where id = $1',
@@ -230,7 +251,13 @@ export function showOperation(record: OperationRecord): Operation {
   };
   if (record.kind === 'freeze') return { ...common, kind: 'freeze', reason: record.options.reason };
 
-  const { source: from, destination: to, options, rows, totalRows, frozenMs: pauseMs } = record;
+  const { options, rows, totalRows } = record;
+  if (record.kind === 'erasure') {
+    const { plan = null, obstacles = [], receipt = null } = record.findings;
+    return { ...common, kind: 'erasure', dryRun: options.dryRun, rows, totalRows, plan, obstacles, receipt };
+  }
+
+  const { source: from, destination: to, frozenMs: pauseMs } = record;
   const moved = record.outcome === 'committed' && !options.dryRun;
   const sourceCopy = moved ? (record.purged ? 'purged' : 'kept') : null;
   return { ...common, kind: 'move', from, to, dryRun: options.dryRun, rows, totalRows, pauseMs, sourceCopy };

@@ -58,3 +58,8 @@ export function address<Job>(
 export async function forgetJobs(control: Reader, jobs: InTransit<unknown>[]): Promise<void> {
   await control.rows('delete from control.jobs_in_transit where id = any ($1)', [jobs.map(({ id }) => id)]);
 }
+
+export async function dropJobs(control: Reader, organizationId: string): Promise<number> {
+  const query = 'delete from control.jobs_in_transit where organization_id = $1 returning 1';
+  return (await control.rows(query, [organizationId])).length;
+}

@@ -2,7 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { placeHold } from '../db/control/holds';
-import { auditOperation, decideOutcome, setStage, unfinishedOperations, type HoldingRecord } from '../db/control/operations';
+import {
+  auditOperation,
+  decideOutcome,
+  setStage,
+  unfinishedOperations,
+  type HoldingRecord,
+} from '../db/control/operations';
 import { fire, getOrganization, markClosing } from '../db/control/organizations';
 import type { Blocker } from '../domain/blockers';
 import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';

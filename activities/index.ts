@@ -33,9 +33,23 @@ const undecidedSteps = {
   applyLastRound,
   awaitReplicas,
   flipTopology,
-  checkErasure, planErasure, sealEverywhere, startDeletion,
+  checkErasure,
+  planErasure,
+  sealEverywhere,
+  startDeletion,
 };
-const otherSteps = { ...operationSteps, discardCopy, clearLog, retireFence, carryLateJobs, purgeSource, eraseJobs, eraseRows, proveErasure, reportFailure };
+const otherSteps = {
+  ...operationSteps,
+  discardCopy,
+  clearLog,
+  retireFence,
+  carryLateJobs,
+  purgeSource,
+  eraseJobs,
+  eraseRows,
+  proveErasure,
+  reportFailure,
+};
 const organizationSteps = { applyCommand, syncFence, deliverJobs };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */

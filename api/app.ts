@@ -7,6 +7,7 @@ import { authenticator, type Caller } from './auth';
 import { openApiDocument } from './openapi';
 import { sendProblem } from './problems';
 import { parseInput } from './route';
+import { erasureRoutes } from './routes/erasures';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
@@ -14,7 +15,14 @@ import { topologyRoutes } from './routes/topology';
 import { userRoutes } from './routes/users';
 import type { Workflows } from './workflows';
 
-const ROUTES = [...topologyRoutes, ...userRoutes, ...organizationRoutes, ...moveRoutes, ...operationRoutes];
+const ROUTES = [
+  ...topologyRoutes,
+  ...userRoutes,
+  ...organizationRoutes,
+  ...erasureRoutes,
+  ...moveRoutes,
+  ...operationRoutes,
+];
 
 /** PostgreSQL stores neither a NUL nor half a surrogate pair. */
 function requireStorable(_key: string, value: unknown): unknown {

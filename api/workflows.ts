@@ -27,7 +27,8 @@ const UPDATE_MS = 8000;
 
 const WORKFLOW_TYPES: Record<OperationKind, string> = {
   move: 'moveOrganization',
-  freeze: 'freezeOrganization', erasure: 'hardDeleteOrganization',
+  freeze: 'freezeOrganization',
+  erasure: 'hardDeleteOrganization',
 };
 
 /** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */

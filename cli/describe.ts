@@ -26,7 +26,10 @@ export function describe(operation: Operation): string {
   const facts: Fact[] = [
     [operation.kind, id],
     ['organization', organizationId],
-    ['status', 'dryRun' in operation && operation.dryRun ? `${status} (dry run; nothing was changed)` : status],
+    [
+      'status',
+      'dryRun' in operation && operation.dryRun ? `${status} (dry run; nothing was changed)` : status,
+    ],
     ...factsOf(operation),
     ...blockers.map((blocker): Fact => ['blocker', describeBlocker(blocker)]),
   ];
@@ -39,5 +42,7 @@ export function describeTally({ cells, rows, jobs, users }: Tally): string {
   const tables = Object.entries(cells).flatMap(([cell, counts]) =>
     Object.entries(counts).map(([table, amount]) => [`  ${cell}`, table, count(amount)]),
   );
-  return [`${count(rows)} rows, ${count(jobs)} jobs, ${count(users)} users`, columns(tables)].join('\n').trimEnd();
+  return [`${count(rows)} rows, ${count(jobs)} jobs, ${count(users)} users`, columns(tables)]
+    .join('\n')
+    .trimEnd();
 }

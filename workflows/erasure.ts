@@ -21,8 +21,8 @@ export async function hardDeleteOrganization(input: OperationInput<ErasureOption
     while (outcome === 'committed' && !input.options.dryRun) {
       try {
         supervisor.phase = 'erasing';
-        await fallible.eraseJobs(operation);
         await fallible.eraseRows(operation);
+        await fallible.eraseJobs(operation);
         await fallible.proveErasure(operation);
         break;
       } catch (error) {

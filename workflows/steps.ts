@@ -2,7 +2,8 @@ import {
   ActivityCancellationType,
   proxyActivities,
   proxyLocalActivities,
-  type ActivityOptions, type RetryPolicy,
+  type ActivityOptions,
+  type RetryPolicy,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities';
 
@@ -18,10 +19,17 @@ export const brief = proxyLocalActivities<Activities>({
 });
 
 // Heartbeats tell a slow step from a dead one.
-const heartbeating: ActivityOptions = { startToCloseTimeout: '30 days', heartbeatTimeout: '5s', cancellationType };
+const heartbeating: ActivityOptions = {
+  startToCloseTimeout: '30 days',
+  heartbeatTimeout: '5s',
+  cancellationType,
+};
 
 /** For steps that take as long as the data or the wait. */
 export const long = proxyActivities<Activities>({ ...heartbeating, retry });
 
 /** For long steps whose failure is a state of its own, which an operator ends. */
-export const fallible = proxyActivities<Activities>({ ...heartbeating, retry: { ...retry, maximumAttempts: 6 } });
+export const fallible = proxyActivities<Activities>({
+  ...heartbeating,
+  retry: { ...retry, maximumAttempts: 6 },
+});

@@ -36,7 +36,8 @@ type WaitingStep =
   | 'confirmReadOnly'
   | 'sealSource'
   | 'applyLastRound'
-  | 'awaitReplicas' | 'sealEverywhere';
+  | 'awaitReplicas'
+  | 'sealEverywhere';
 
 const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
 

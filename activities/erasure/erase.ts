@@ -23,7 +23,9 @@ const JOB_POLL_MS = 250;
 const BATCHES_A_SECOND = 5;
 
 async function erasedSoFar({ platform, operation }: ErasureAttempt): Promise<Tally['cells']> {
-  const counts = platform.cells.map(async ({ name, db }) => [name, await readErased(db, operation.organizationId)] as const);
+  const counts = platform.cells.map(
+    async ({ name, db }) => [name, await readErased(db, operation.organizationId)] as const,
+  );
   return Object.fromEntries(await Promise.all(counts));
 }
 
@@ -62,9 +64,11 @@ export async function eraseJobs({ platform, operation, signal }: ErasureAttempt)
     for (let pass = 1; ; pass++) {
       // Read first: a job that ends after the sweep would leave its record behind.
       const left = (await readJobs(watches)).blockers.filter(({ kind }) => kind !== 'unattributed');
-      for (const store of cell.stores.values()) await addErasedJobs(platform.control, id, await store.erase(organizationId));
+      for (const store of cell.stores.values())
+        await addErasedJobs(platform.control, id, await store.erase(organizationId));
       if (left.length === 0) break;
-      if (Date.now() > deadline) refuseIfAny('erasure_incomplete', `Jobs remain in cell ${cell.name}`, left.map(describeBlocker));
+      if (Date.now() > deadline)
+        refuseIfAny('erasure_incomplete', `Jobs remain in cell ${cell.name}`, left.map(describeBlocker));
       if (!left.some(({ kind }) => kind === 'running') && pass === 1) continue;
       await reportErasure(platform.control, id, { blockers: left });
       await sleep(JOB_POLL_MS, null, { signal });
@@ -81,7 +85,11 @@ export async function proveErasure(attempt: ErasureAttempt): Promise<void> {
     await reportErasure(platform.control, id, { step: 'recounting', blockers: [] });
     for (const cell of platform.cells) {
       const left = Object.entries(await countTables(attempt, cell, await loadSchema(platform, cell)));
-      refuseIfAny('erasure_incomplete', `Rows remain in cell ${cell.name}`, left.map(([table, rows]) => `${rows} in ${table}`));
+      refuseIfAny(
+        'erasure_incomplete',
+        `Rows remain in cell ${cell.name}`,
+        left.map(([table, rows]) => `${rows} in ${table}`),
+      );
     }
     const cells = await erasedSoFar(attempt);
     await changeOrganization(platform.control, organizationId, async (tx) => {
@@ -103,7 +111,10 @@ export async function proveErasure(attempt: ErasureAttempt): Promise<void> {
   for (const cell of platform.cells) await dropRecords(cell.db, organizationId);
 }
 
-export async function reportFailure({ platform, operation }: ErasureAttempt, failure: Failure): Promise<void> {
+export async function reportFailure(
+  { platform, operation }: ErasureAttempt,
+  failure: Failure,
+): Promise<void> {
   await platform.control.transaction(async (tx) => {
     await saveError(tx, operation.organizationId, failure.message);
     await reportErasure(tx, operation.id, { failure });

@@ -4,7 +4,12 @@ import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems } from '../../db/cell/move/references';
 import { reading, yieldingToDdl } from '../../db/cell/sessions';
 import { cellsLivedIn, countResidents, saveFindings } from '../../db/control/erasures';
-import { decideOutcome, movesWithCopies, reportProgress, type ErasureRecord } from '../../db/control/operations';
+import {
+  decideOutcome,
+  movesWithCopies,
+  reportProgress,
+  type ErasureRecord,
+} from '../../db/control/operations';
 import { fire } from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
 import type { Blocker } from '../../domain/blockers';
@@ -15,6 +20,7 @@ import type { Wait } from '../../domain/operation';
 import type { Schema, TenantTable } from '../../domain/schema';
 import { cellProblems, loadSchema } from '../../services/checks';
 import { requireErasable } from '../../services/erasure';
+import { describeFailure } from '../../services/failure';
 import type { Cell } from '../../services/platform';
 import { advance, workIn, type Attempt } from '../attempt';
 import { syncFence } from '../fence';
@@ -22,16 +28,32 @@ import { earlierWriters, untilClear } from '../waiting';
 
 export type ErasureAttempt = Attempt<ErasureRecord>;
 
-function eachTable<T>(attempt: Attempt, cell: Cell, schema: Schema, look: (tx: Session, table: TenantTable) => Promise<T>): Promise<T[]> {
+function eachTable<T>(
+  attempt: Attempt,
+  cell: Cell,
+  schema: Schema,
+  look: (tx: Session, table: TenantTable) => Promise<T>,
+): Promise<T[]> {
   const work = workIn(attempt, cell.name);
   const concurrency = attempt.platform.config.copy.streams;
-  return yieldingToDdl([work], () => pMap(schema.tables, (table) => reading(work, (tx) => look(tx, table)), { concurrency }));
+  return yieldingToDdl([work], () =>
+    pMap(schema.tables, (table) => reading(work, (tx) => look(tx, table)), { concurrency }),
+  );
 }
 
 /** The tables of a cell that have rows of the organization, and how many. */
-export async function countTables(attempt: Attempt, cell: Cell, schema: Schema): Promise<Record<string, number>> {
+export async function countTables(
+  attempt: Attempt,
+  cell: Cell,
+  schema: Schema,
+): Promise<Record<string, number>> {
   const { organizationId } = attempt.operation;
-  const counts = await eachTable(attempt, cell, schema, async (tx, table) => [table.sql, await countRows(tx, table, organizationId)] as const);
+  const counts = await eachTable(
+    attempt,
+    cell,
+    schema,
+    async (tx, table) => [table.sql, await countRows(tx, table, organizationId)] as const,
+  );
   return Object.fromEntries(counts.filter(([, rows]) => rows > 0));
 }
 
@@ -40,7 +62,10 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
   const { organizationId, options } = operation;
   const livedIn = await cellsLivedIn(platform.control, organizationId);
   const cells: Tally['cells'] = {};
-  const kept = [operation.source, ...(await movesWithCopies(platform.control, organizationId)).map((move) => move.source)];
+  const kept = [
+    operation.source,
+    ...(await movesWithCopies(platform.control, organizationId)).map((move) => move.source),
+  ];
   const problems = kept
     .filter((name) => !platform.cells.some((cell) => cell.name === name))
     .map((name) => `Cell ${name} has rows of it, and is not in the configuration; add it.`);
@@ -52,9 +77,13 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
     if (Object.keys(counts).length === 0) continue;
 
     if (counts[schema.tables[0]!.sql] && !livedIn.includes(cell.name) && !options.unknownCopies) {
-      problems.push(`${cell.name}: a tenant has the same id, and no move put it there. If it is a copy, pass --unknown-copies.`);
+      problems.push(
+        `${cell.name}: a tenant has the same id, and no move put it there. If it is a copy, pass --unknown-copies.`,
+      );
     }
-    const dangling = await eachTable(attempt, cell, schema, (tx, table) => incomingProblems({ schema, organizationId }, tx, table));
+    const dangling = await eachTable(attempt, cell, schema, (tx, table) =>
+      incomingProblems({ schema, organizationId }, tx, table),
+    );
     problems.push(...dangling.flat().map((problem) => `${cell.name}: ${problem}`));
   }
   return { cells, problems };
@@ -63,7 +92,9 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
 export async function checkErasure(attempt: ErasureAttempt): Promise<void> {
   const { cells, problems } = await survey(attempt);
   refuseIfAny('preflight_failed', 'The organization cannot be erased safely', problems);
-  await reportProgress(attempt.platform.control, attempt.operation.id, { totalRows: tally(cells, 0, 0).rows });
+  await reportProgress(attempt.platform.control, attempt.operation.id, {
+    totalRows: tally(cells, 0, 0).rows,
+  });
 }
 
 /** Ends a dry run with what would go, and what would stop it. */
@@ -72,14 +103,21 @@ export async function planErasure(attempt: ErasureAttempt): Promise<void> {
   const { id, organizationId, actor, options } = operation;
   const { cells, problems } = await survey(attempt);
   const stores = platform.cells.flatMap((cell) => [...cell.stores.values()]);
-  const jobs = await Promise.all(stores.map((store) => store.erase(organizationId, { dryRun: true })));
+  let jobs = 0;
+  for (const store of stores) {
+    try {
+      jobs += await store.erase(organizationId, { dryRun: true });
+    } catch (error) {
+      problems.push(describeFailure(error).message);
+    }
+  }
 
   await advance(attempt, async (tx, organization) => {
     await requireErasable(platform, tx, organization, { actor, ...options }).catch((error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
       problems.unshift(error.message);
     });
-    const plan = tally(cells, jobs.reduce((sum, count) => sum + count, 0), (await countResidents(tx, organizationId)).all);
+    const plan = tally(cells, jobs, (await countResidents(tx, organizationId)).all);
     await saveFindings(tx, id, { plan, obstacles: problems });
     await reportProgress(tx, id, { totalRows: plan.rows });
     await decideOutcome(tx, operation, SYSTEM);
@@ -87,11 +125,16 @@ export async function planErasure(attempt: ErasureAttempt): Promise<void> {
 }
 
 /** Refuses the organization's writes in every cell, and outwaits those that were under way. */
-export async function sealEverywhere(attempt: ErasureAttempt, { patienceMs, waived }: Wait): Promise<Blocker[]> {
+export async function sealEverywhere(
+  attempt: ErasureAttempt,
+  { patienceMs, waived }: Wait,
+): Promise<Blocker[]> {
   const { platform, operation } = attempt;
   await Promise.all(platform.cells.map((cell) => syncFence(platform, operation.organizationId, cell.name)));
   const checks = platform.cells.map((cell) => earlierWriters(attempt, cell, 'possible', waived));
-  return untilClear(attempt, patienceMs, async () => (await Promise.all(checks.map((check) => check()))).flat());
+  return untilClear(attempt, patienceMs, async () =>
+    (await Promise.all(checks.map((check) => check()))).flat(),
+  );
 }
 
 /** The point of no return. */

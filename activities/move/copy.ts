@@ -60,7 +60,9 @@ interface Task {
 /** Parents finish before their children start, so every copied row's owner can be found on the destination. */
 function waves(tables: TenantTable[], ranges: Range[]): Task[][] {
   const tasksOf = (table: TenantTable): (Task & { turn: number })[] =>
-    ranges.filter((range) => range.table_name === table.sql && !range.copied).map((range, turn) => ({ table, range, turn }));
+    ranges
+      .filter((range) => range.table_name === table.sql && !range.copied)
+      .map((range, turn) => ({ table, range, turn }));
   // Tables take turns, since streams into one table contend for the same index pages.
   return byDepth(tables).map((level) => level.flatMap(tasksOf).sort((a, b) => a.turn - b.turn));
 }

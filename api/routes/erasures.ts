@@ -45,11 +45,22 @@ export const erasureRoutes = [
           return showOperation(await getOperation(tx, busy.id));
         }
         if (!body.dryRun) await requireErasable(platform, tx, organization, { actor, ...body });
-        if (busy) throw new Refusal('operation_in_progress', `Organization ${id} has a ${busy.kind} under way: ${busy.id}.`);
+        if (busy)
+          throw new Refusal(
+            'operation_in_progress',
+            `Organization ${id} has a ${busy.kind} under way: ${busy.id}.`,
+          );
 
         const options = { ...body, escalateAfterMs: platform.config.drain.escalateAfter };
         const source = organization.cell;
-        const erasure = await createOperation(tx, { kind: 'erasure', organizationId: id, source, options, actor, status: 'preflight' });
+        const erasure = await createOperation(tx, {
+          kind: 'erasure',
+          organizationId: id,
+          source,
+          options,
+          actor,
+          status: 'preflight',
+        });
         await workflows.start(erasure);
         return showOperation(erasure);
       });

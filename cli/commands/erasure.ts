@@ -17,7 +17,8 @@ interface Options {
 }
 
 async function requireConsent(cli: Cli, command: Command, id: string): Promise<void> {
-  if (!cli.interactive) command.error('error: this cannot be undone; pass --yes to go on', { exitCode: EXIT.usage });
+  if (!cli.interactive)
+    command.error('error: this cannot be undone; pass --yes to go on', { exitCode: EXIT.usage });
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const typed = await terminal.question("This cannot be undone. Type the organization's id to go on: ");
   terminal.close();
@@ -33,7 +34,11 @@ export function addErasureCommands(cli: Cli, org: Command): void {
     .option('--dry-run', 'show what would go, and change nothing')
     .option('--with-contents', 'erase it although it is not empty')
     .option('--unknown-copies', 'also erase a tenant of the same id in a cell that it never lived in')
-    .option('--rate <rows>', 'the most rows to delete in a second', checkedBy(z.string().regex(/^[1-9]\d{0,9}$/, 'expected a whole number')))
+    .option(
+      '--rate <rows>',
+      'the most rows to delete in a second',
+      checkedBy(z.string().regex(/^[1-9]\d{0,9}$/, 'expected a whole number')),
+    )
     .action(async (id: string, { yes, rate, ...flags }: Options, command: Command) => {
       if (!yes && !flags.dryRun) await requireConsent(cli, command, id);
       const api = await cli.api();

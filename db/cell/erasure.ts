@@ -7,7 +7,12 @@ export function isBeingErased(cell: Reader, organizationId: string): Promise<boo
   return exists(cell, query, [organizationId, stateNumber('deletion_in_progress')]);
 }
 
-export async function countErased(tx: Reader, organizationId: string, table: TenantTable, rows: number): Promise<void> {
+export async function countErased(
+  tx: Reader,
+  organizationId: string,
+  table: TenantTable,
+  rows: number,
+): Promise<void> {
   await tx.rows(
     `insert into cellwright.erased_rows as e values ($1, $2, $3)
      on conflict (organization_id, table_name) do update set rows = e.rows + $3`,

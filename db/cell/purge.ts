@@ -32,9 +32,17 @@ export async function deleteRows(work: Work, tables: TenantTable[], deletion: De
 }
 
 /** Deletes the copy that the move of this epoch left, unless the fence says that a later move owns the rows. */
-export function purgeCopy(work: Work, tables: TenantTable[], epoch: number, rest?: Deletion['rest']): Promise<void> {
+export function purgeCopy(
+  work: Work,
+  tables: TenantTable[],
+  epoch: number,
+  rest?: Deletion['rest'],
+): Promise<void> {
   const left = `select from cellwright.fences where organization_id = $1 and epoch = $2 and residence = 'away' for share`;
-  return deleteRows(work, tables, { permitted: (tx) => exists(tx, left, [work.organizationId, epoch]), rest });
+  return deleteRows(work, tables, {
+    permitted: (tx) => exists(tx, left, [work.organizationId, epoch]),
+    rest,
+  });
 }
 
 async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): Promise<void> {
@@ -60,7 +68,13 @@ interface Batch {
   rows: number;
 }
 
-async function deleteBatch(tx: Session, table: TenantTable, organizationId: string, after: string[] | null, size: number): Promise<Batch> {
+async function deleteBatch(
+  tx: Session,
+  table: TenantTable,
+  organizationId: string,
+  after: string[] | null,
+  size: number,
+): Promise<Batch> {
   const owned = `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
   let through: string[] | null = null;
   let some = `r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`;
@@ -78,5 +92,9 @@ async function deleteBatch(tx: Session, table: TenantTable, organizationId: stri
   // A short batch proves nothing, as another attempt may have taken the same rows. And once the parents have
   // gone, no recount could find a child that was missed.
   const mustLook = !table.keyIsUnique || table.link.parent !== undefined;
-  return { more: through !== null || (mustLook && (await exists(tx, `select from ${owned}`))), through, rows };
+  return {
+    more: through !== null || (mustLook && (await exists(tx, `select from ${owned}`))),
+    through,
+    rows,
+  };
 }

@@ -1,4 +1,5 @@
 import type { TenantTable } from '../../domain/schema';
+import { stateNumber } from '../../domain/states';
 import { exists, type Reader } from '../postgres';
 import { ownedBy, ownerOf, rowsOf } from './ownership';
 

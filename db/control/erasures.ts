@@ -11,7 +11,10 @@ export interface Findings {
 }
 
 export async function saveFindings(control: Reader, operationId: string, findings: Findings): Promise<void> {
-  await control.rows('update control.operations set findings = findings || $2 where id = $1', [operationId, findings]);
+  await control.rows('update control.operations set findings = findings || $2 where id = $1', [
+    operationId,
+    findings,
+  ]);
 }
 
 export async function addErasedJobs(control: Reader, operationId: string, jobs: number): Promise<void> {
@@ -23,7 +26,10 @@ export async function addErasedJobs(control: Reader, operationId: string, jobs: 
 }
 
 /** The users who would go with the organization, and how many of them belong to another too. */
-export function countResidents(control: Reader, organizationId: string): Promise<{ all: number; shared: number }> {
+export function countResidents(
+  control: Reader,
+  organizationId: string,
+): Promise<{ all: number; shared: number }> {
   return one(
     control,
     `select count(*)::int as all, count(*) filter (where exists (
@@ -48,7 +54,10 @@ export async function cellsLivedIn(control: Reader, organizationId: string): Pro
 export async function removeOrganization(tx: Session, receipt: Receipt): Promise<void> {
   const id = [receipt.organizationId];
   await tx.run('insert into control.erasure_receipts values ($1, $2)', [...id, receipt]);
-  await tx.run(`update control.operations set purged_at = now() where organization_id = $1 and purged_at is null`, id);
+  await tx.run(
+    `update control.operations set purged_at = now() where organization_id = $1 and purged_at is null`,
+    id,
+  );
   await tx.run('delete from control.organizations where id = $1', id);
 }
 

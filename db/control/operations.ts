@@ -198,7 +198,11 @@ export async function reportProgress(control: Reader, id: string, progress: Prog
 }
 
 /** An erasure does its work after its outcome is decided. A report without a failure says that it is running. */
-export async function reportErasure(control: Reader, id: string, progress: Progress & { failure?: Failure }): Promise<void> {
+export async function reportErasure(
+  control: Reader,
+  id: string,
+  progress: Progress & { failure?: Failure },
+): Promise<void> {
   const { step, blockers, rows, failure } = progress;
   await control.rows(
     `update control.operations set status = $2, trouble = $3, step = coalesce($4, step),

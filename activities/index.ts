@@ -1,6 +1,7 @@
 import type { OperationRef } from '../domain/operation';
 import type { Platform } from '../services/platform';
 import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
+import { settleClaims } from './claims';
 import { eraseJobs, eraseRows, proveErasure, reportFailure } from './erasure/erase';
 import { checkErasure, planErasure, sealEverywhere, startDeletion } from './erasure/survey';
 import { syncFence } from './fence';
@@ -50,7 +51,7 @@ const otherSteps = {
   proveErasure,
   reportFailure,
 };
-const organizationSteps = { applyCommand, syncFence, deliverJobs };
+const organizationSteps = { applyCommand, settleClaims, syncFence, deliverJobs };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
 export type Activities = {

@@ -1,12 +1,13 @@
 import { promisify } from 'node:util';
-import express, { type Express } from 'express';
+import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { authorize } from './access';
 import { authenticator, type Caller } from './auth';
+import { replyOnce } from './idempotency';
 import { openApiDocument } from './openapi';
-import { sendProblem } from './problems';
-import { parseInput } from './route';
+import { problemReply } from './problems';
+import { parseInput, type Context, type Input, type Reply, type Route } from './route';
 import { erasureRoutes } from './routes/erasures';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
@@ -61,14 +62,34 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         query: request.query,
         body: request.body,
       });
-      const answer = await route.handle(input, { platform, workflows, ...caller });
-      if (route.location) response.status(202).location(route.location(answer));
-      response.json(answer);
+      const run = (): Promise<Reply> =>
+        answer(route, input, { platform, workflows, ...caller }).catch((error) =>
+          problemReply(error, request),
+        );
+      const key = route.method === 'post' ? request.get('idempotency-key') : undefined;
+      const reply =
+        key === undefined
+          ? run()
+          : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run);
+      send(response, await reply);
     });
   }
 
   app.use(() => {
     throw new Refusal('not_found', 'There is no such route; /openapi.json lists them.');
   });
-  return app.use(sendProblem);
+  return app.use((error: unknown, request: Request, response: Response, _next: NextFunction) =>
+    send(response, problemReply(error, request)),
+  );
+}
+
+async function answer(route: Route, input: Input, context: Context): Promise<Reply> {
+  const body = await route.handle(input, context);
+  const location = route.location?.(body);
+  return { status: location ? 202 : 200, location, body };
+}
+
+function send(response: Response, { status, headers = {}, location, body }: Reply): void {
+  if (location) response.location(location);
+  response.status(status).set(headers).json(body);
 }

@@ -1,7 +1,15 @@
 import { OpenApiGeneratorV31, OpenAPIRegistry } from '@asteasolutions/zod-to-openapi';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { problemSchema } from './problems';
-import type { Route } from './route';
+import type { Access, Route } from './route';
+
+const CALLERS: Record<Access, string> = {
+  admin: 'For admins.',
+  owner: "For the organization's owners, and admins.",
+  member: "For the organization's members, and admins.",
+  user: 'For anyone who has signed in.',
+};
+const postHeaders = z.object({ 'Idempotency-Key': z.string().min(1).max(255).optional() });
 
 export function openApiDocument(routes: Route[]): object {
   const registry = new OpenAPIRegistry();
@@ -12,7 +20,9 @@ export function openApiDocument(routes: Route[]): object {
       method,
       path,
       summary,
+      description: CALLERS[route.access ?? 'admin'],
       request: {
+        headers: method === 'post' ? postHeaders : undefined,
         params: params as z.ZodObject | undefined,
         query: query as z.ZodObject | undefined,
         body: body && { content: { 'application/json': { schema: body } } },

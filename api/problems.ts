@@ -1,10 +1,11 @@
 import { STATUS_CODES } from 'node:http';
-import type { ErrorRequestHandler } from 'express';
+import type { Request } from 'express';
 import { z } from 'zod';
 import { ERROR_STATUS } from '../domain/errors';
 import { failureSchema, type Failure } from '../domain/operation';
 import { describeFailure } from '../services/failure';
 import { log } from '../services/log';
+import type { Reply } from './route';
 import { WriteRefused } from './writable';
 
 export const problemSchema = z
@@ -38,19 +39,21 @@ function describe(error: unknown): {
   return { ...failure, status, retryAfterSeconds: status === 503 ? 5 : undefined };
 }
 
-/** Answers any error as an RFC 9457 problem. */
-export const sendProblem: ErrorRequestHandler = (error: unknown, request, response, _next) => {
+/** Any error as an RFC 9457 problem. */
+export function problemReply(error: unknown, { method, path }: Request): Reply {
   const { status, code, message, retryAfterSeconds } = describe(error);
   const isFreeze = code === 'organization_read_only';
-  if (isFreeze) response.set('X-Organization-Read-Only', 'true');
-  if ((status >= 500 && !isFreeze) || code === 'illegal_transition') {
-    log.error({ method: request.method, path: request.path, code, message }, 'request failed');
-  }
-  if (status === 401) response.set('WWW-Authenticate', 'Bearer');
-  if (retryAfterSeconds) response.set('Retry-After', String(retryAfterSeconds));
+  if ((status >= 500 && !isFreeze) || code === 'illegal_transition')
+    log.error({ method, path, code, message }, 'request failed');
+
+  const headers: Record<string, string> = { 'Content-Type': 'application/problem+json' };
+  if (status === 401) headers['WWW-Authenticate'] = 'Bearer';
+  if (retryAfterSeconds) headers['Retry-After'] = String(retryAfterSeconds);
+  if (isFreeze) headers['X-Organization-Read-Only'] = 'true';
   const detail = status === 500 ? 'The service failed; its log says why.' : message;
-  response
-    .status(status)
-    .type('application/problem+json')
-    .json({ type: 'about:blank', title: STATUS_CODES[status], status, detail, code });
-};
+  return {
+    status,
+    headers,
+    body: { type: 'about:blank', title: STATUS_CODES[status], status, detail, code },
+  };
+}

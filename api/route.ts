@@ -16,7 +16,14 @@ export interface Context extends Caller {
  */
 export type Access = 'admin' | 'owner' | 'member' | 'user';
 
-interface Input<Params, Query, Body> {
+export interface Reply {
+  status: number;
+  headers?: Record<string, string>;
+  location?: string;
+  body: unknown;
+}
+
+export interface Input<Params = unknown, Query = unknown, Body = unknown> {
   params: Params;
   query: Query;
   body: Body;
@@ -45,10 +52,7 @@ export function route<Params, Query, Body, Answer>(definition: Route<Params, Que
 
 const NOTHING = z.strictObject({});
 
-export function parseInput(
-  route: Route,
-  raw: Input<unknown, unknown, unknown>,
-): Input<unknown, unknown, unknown> {
+export function parseInput(route: Route, raw: Input): Input {
   const { params = NOTHING, query = NOTHING, body = NOTHING } = route;
   const parsed = z.object({ params, query, body }).safeParse({ ...raw, body: raw.body ?? {} });
   if (parsed.success) return parsed.data;

@@ -13,6 +13,7 @@ import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
+import type { Reservation } from '../domain/topology';
 import {
   commandUpdate,
   decideUpdate,
@@ -101,6 +102,11 @@ export class Workflows {
         signal: purgeSignal,
       }),
     );
+  }
+
+  async settle(reservation: Reservation): Promise<void> {
+    const options = { ...this.#options, workflowId: `claims-${reservation.id}`, args: [reservation] };
+    await this.#call(CALL_MS, () => this.#client.workflow.start('settleReservation', options));
   }
 
   async close(): Promise<void> {

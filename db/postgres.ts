@@ -1,4 +1,5 @@
 import { DatabaseError, Pool, type PoolClient, type QueryResultRow } from 'pg';
+import { Watchdog } from './watchdog';
 
 export { escapeIdentifier as quoteName, escapeLiteral as quoteText } from 'pg';
 
@@ -21,6 +22,7 @@ export interface TransactionOptions {
 /** A pool that knows its name, for error messages. */
 export class Database {
   readonly #pool: Pool;
+  readonly #watchdog: Watchdog;
 
   constructor(
     readonly label: string,
@@ -35,6 +37,7 @@ export class Database {
       keepAlive: true,
       keepAliveInitialDelayMillis: 5000,
     });
+    this.#watchdog = new Watchdog(url);
     // A broken connection also fails its next query. Unheard, the event would end the process.
     this.#pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
   }
@@ -69,6 +72,9 @@ export class Database {
     const client = await this.connect();
     const drop = (): void => void client.connection.stream.destroy();
     signal?.addEventListener('abort', drop);
+    const unwatch = this.#watchdog.watch((cause) =>
+      client.connection.stream.destroy(new Unreachable(this.label, cause)),
+    );
     try {
       const result = await work(new Session(client));
       client.release();
@@ -78,6 +84,7 @@ export class Database {
       client.release(true);
       throw error;
     } finally {
+      unwatch();
       signal?.removeEventListener('abort', drop);
     }
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { durationSchema } from './duration';
 import { organizationIdSchema } from './organization';
+import { applicationTypeSchema } from './topology';
 
 const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'expected a postgres:// URL');
 const redisUrl = z.url({ protocol: /^rediss?$/, error: 'expected a redis:// or rediss:// URL' });
@@ -75,6 +76,11 @@ export const configSchema = z.strictObject({
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
   drain: z.strictObject({ escalateAfter: durationSchema.prefault('2m') }).prefault({}),
+  /** By claim type, the query that finds a claim's record in its cell. */
+  claims: z
+    .record(applicationTypeSchema, z.string().regex(/(?<!:):value\b/, 'expected a query that uses :value'))
+    .default({}),
+  claimTimeout: durationSchema.prefault('10m'),
   keepSource: durationSchema.prefault('24h'),
   copy: z
     .strictObject({

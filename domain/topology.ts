@@ -11,7 +11,32 @@ export const routeSchema = z
   .meta({ id: 'Route' });
 export type Route = z.infer<typeof routeSchema>;
 
-export interface Claim {
-  type: string;
-  value: string;
+/** Claims of these types follow records that Cellwright keeps itself. */
+const OWN_TYPES = ['organization', 'path', 'username', 'email'];
+
+const typeSchema = z
+  .string()
+  .regex(/^[a-z][a-z0-9_-]{0,62}$/, 'expected a type of lower-case letters, digits, dashes and underscores');
+
+export const applicationTypeSchema = typeSchema.refine(
+  (type) => !OWN_TYPES.includes(type),
+  `expected a type other than Cellwright's own: ${OWN_TYPES.join(', ')}`,
+);
+
+export const claimSchema = z.strictObject({
+  type: typeSchema,
+  value: z
+    .string()
+    .max(255)
+    .regex(/^\P{Cc}+$/u, 'expected text without control characters'),
+});
+export type Claim = z.infer<typeof claimSchema>;
+
+export const heldClaimSchema = claimSchema.extend({ confirmed: z.boolean() }).meta({ id: 'Claim' });
+export type HeldClaim = z.infer<typeof heldClaimSchema>;
+
+/** Stands for a batch of claims in workflow history, which must not hold their values. */
+export interface Reservation {
+  id: string;
+  organizationId: string;
 }

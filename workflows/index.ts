@@ -1,3 +1,4 @@
+export { settleReservation } from './claims';
 export { freezeOrganization } from './freeze';
 export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';

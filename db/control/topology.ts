@@ -1,5 +1,4 @@
 import type { Placement } from '../../domain/fence';
-import type { Route } from '../../domain/topology';
 import { stateNamed } from '../../domain/states';
 import type { Reader, Session } from '../postgres';
 
@@ -12,15 +11,6 @@ export async function registerCell(
     'insert into control.cells values ($1, $2) on conflict (name) do update set address = $2',
     [name, address],
   );
-}
-
-export async function findRoute(control: Reader, organizationId: string): Promise<Route | undefined> {
-  const [route] = await control.rows<Route>(
-    `select organization_id as "organizationId", cell, address, epoch::float8
-     from control.routes join control.cells on name = cell where organization_id = $1`,
-    [organizationId],
-  );
-  return route;
 }
 
 /** Of these organizations, those whose home is another cell. */

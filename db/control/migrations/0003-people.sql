@@ -6,9 +6,12 @@ create table control.claims (
   organization_id text not null references control.organizations on delete cascade,
   -- False while the record that it stands for may not exist in the cell yet.
   confirmed boolean not null,
+  -- Of an application's unconfirmed claim: the workflow that watches it, and when that gives it up.
+  reservation uuid,
+  expires_at timestamptz,
   primary key (type, value)
 );
-create index on control.claims (organization_id);
+create index on control.claims (organization_id, reservation);
 
 create table control.users (
   id bigint generated always as identity primary key,

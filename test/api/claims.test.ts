@@ -1,0 +1,64 @@
+import { bindNames } from '../../db/placeholders';
+import { useDeployment } from '../support/deployment';
+import { addOrganization, forge } from '../support/forge';
+import { until } from '../support/servers';
+
+const slug = 'select from projects where lower(slug) = :value and organization_id = :organizationId';
+const deployment = useDeployment({ ...forge, config: { claims: { slug }, claimTimeout: '1s' } }, 'prepare');
+let ours, theirs;
+beforeAll(async () => {
+  await deployment.ok('install');
+  [ours, theirs] = await Promise.all([
+    addOrganization(deployment),
+    addOrganization(deployment),
+    deployment.start('api'),
+  ]);
+});
+
+const send = (id, action, type, ...values) =>
+  deployment.api('POST', `/v1/organizations/${id}/${action}`, {
+    claims: values.map((value) => ({ type, value })),
+  });
+const holder = async (type, value) =>
+  (await deployment.get(`/v1/topology/classify?type=${type}&value=${value}`)).organizationId;
+
+test('a batch is claimed whole or not at all, and only its holder releases it', async () => {
+  expect((await send(ours, 'claims', 'host', 'Émile')).body.claims).toEqual([
+    { type: 'host', value: 'émile', confirmed: true },
+  ]);
+  expect((await send(theirs, 'claims', 'host', 'free', 'ÉMILE')).status).toBe(409);
+  expect((await send(theirs, 'claims/release', 'host', 'émile')).body).toEqual({ released: 0 });
+  expect([await holder('host', 'free'), await holder('host', 'éMILE')]).toEqual([undefined, ours]);
+  await send(ours, 'claims/release', 'host', 'ÉMILE');
+  expect((await send(theirs, 'claims', 'host', 'free', 'ÉMILE')).status).toBe(200);
+});
+
+test.each(['organization', 'path', 'username', 'email'])(
+  "the type %s is not an application's",
+  async (type) => {
+    for (const action of ['claims', 'claims/release'])
+      expect((await send(ours, action, type, 'x')).status).toBe(400);
+  },
+);
+
+test('a reserved claim is confirmed if its record was written and released if not, by a worker that comes later', async () => {
+  expect((await send(ours, 'claims', 'slug', 'Written', 'crashed')).body.claims).toMatchObject([
+    { confirmed: false },
+    { confirmed: false },
+  ]);
+  expect((await send(theirs, 'claims', 'slug', 'crashed')).status).toBe(409);
+  await deployment.sql('eu-1', `update projects set slug = 'Written' where organization_id = $1`, [ours]);
+  await deployment.start('worker');
+  await until(async () => !(await holder('slug', 'crashed')));
+  expect(
+    await deployment.sql('control', `select value, confirmed from control.claims where type = 'slug'`),
+  ).toEqual([{ value: 'written', confirmed: true }]);
+});
+
+test('placeholders are not sought in casts, text or comments', () => {
+  const rest = `':a', E'\\':a', ":a", $q$:a$q$, 1::a /* :a */ -- :a`;
+  expect(bindNames(`select :a::text, :a, ${rest}`, { a: 7 })).toEqual([
+    `select $1::text, $2, ${rest}`,
+    [7, 7],
+  ]);
+});

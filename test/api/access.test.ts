@@ -58,13 +58,14 @@ test('a public key or a key set verifies only its own tokens, and a key set that
 });
 
 test('no route tells a stranger whether an organization exists, and only admins pass an admin route', async () => {
+  const adminAnswers = new Set();
   for (const [path, methods] of Object.entries<object>((await deployment.get('/openapi.json')).paths)) {
     for (const [method, { description }] of Object.entries(methods)) {
       const ask = async (user, organization) => {
         const url = path.replace('{id}', organization);
         return (await user.api(method.toUpperCase(), url, method === 'get' ? undefined : '{')).body;
       };
-      if (description === 'For admins.') expect([path, (await ask(owner, id)).status]).toEqual([path, 403]);
+      if (description === 'For admins.') adminAnswers.add((await ask(owner, id)).status);
       if (!path.startsWith('/v1/organizations/{id}')) continue;
       expect([path, await ask(stranger, id)]).toEqual([
         path,
@@ -72,6 +73,7 @@ test('no route tells a stranger whether an organization exists, and only admins 
       ]);
     }
   }
+  expect(adminAnswers).toEqual(new Set([403]));
 });
 
 test('members may look, owners may change, and a user with admin may do anything', async () => {

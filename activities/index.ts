@@ -14,6 +14,7 @@ import { checkCells, checkRows, concludeDryRun, purgeLeftover, startCapture } fr
 import { carryLateJobs, clearLog, discardCopy, purgeSource, retireFence } from './move/purge';
 import { applyLastRound, awaitReplicas, flipTopology, sealSource } from './move/switch';
 import * as operationSteps from './operation';
+import { awaitCreation, provision } from './provision';
 import { deliverJobs } from './transit';
 
 /** These lead up to an operation's outcome. Replayed after it they do nothing, and after an undo they refuse. */
@@ -51,7 +52,7 @@ const otherSteps = {
   proveErasure,
   reportFailure,
 };
-const organizationSteps = { applyCommand, settleClaims, syncFence, deliverJobs };
+const organizationSteps = { awaitCreation, provision, applyCommand, settleClaims, syncFence, deliverJobs };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
 export type Activities = {

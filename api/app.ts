@@ -9,6 +9,8 @@ import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
 import { erasureRoutes } from './routes/erasures';
+import { holdRoutes } from './routes/holds';
+import { lifecycleRoutes } from './routes/lifecycle';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
@@ -20,6 +22,8 @@ const ROUTES = [
   ...topologyRoutes,
   ...userRoutes,
   ...organizationRoutes,
+  ...lifecycleRoutes,
+  ...holdRoutes,
   ...erasureRoutes,
   ...moveRoutes,
   ...operationRoutes,

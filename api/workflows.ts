@@ -16,6 +16,7 @@ import { workflowIdOf, type Decision, type OperationKind } from '../domain/opera
 import type { Reservation } from '../domain/topology';
 import {
   commandUpdate,
+  createdSignal,
   decideUpdate,
   purgeSignal,
   retirementIdOf,
@@ -79,12 +80,19 @@ export class Workflows {
     }
   }
 
+  async announce(organizationId: string): Promise<void> {
+    await this.#call(CALL_MS, () =>
+      this.#client.workflow.signalWithStart('organizationLifecycle', {
+        ...this.#lifecycleOptions(organizationId),
+        signal: createdSignal,
+      }),
+    );
+  }
+
   async command(organizationId: string, command: Omit<Command, 'id' | 'notAfter'>): Promise<void> {
     const startWorkflowOperation = new WithStartWorkflowOperation('organizationLifecycle', {
-      ...this.#options,
-      workflowId: `organization-${organizationId}`,
+      ...this.#lifecycleOptions(organizationId),
       workflowIdConflictPolicy: 'USE_EXISTING',
-      args: [organizationId],
     });
     const args: [Command] = [{ ...command, id: randomUUID(), notAfter: Date.now() + UPDATE_MS - 1000 }];
     await this.#call(UPDATE_MS, () =>
@@ -111,6 +119,10 @@ export class Workflows {
 
   async close(): Promise<void> {
     await this.#client.connection.close();
+  }
+
+  #lifecycleOptions(organizationId: string): WorkflowStartOptions {
+    return { ...this.#options, workflowId: `organization-${organizationId}`, args: [organizationId] };
   }
 
   #startOptions(operation: OperationRecord, revived = false): WorkflowStartOptions {

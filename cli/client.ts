@@ -22,6 +22,10 @@ export class ApiClient {
     return this.#send('POST', path, JSON.stringify(body));
   }
 
+  patch<T>(path: string, body: object): Promise<T> {
+    return this.#send('PATCH', path, JSON.stringify(body));
+  }
+
   async #send<T>(method: string, path: string, body?: string): Promise<T> {
     const headers = { authorization: `Bearer ${this.api.adminToken}`, 'content-type': 'application/json' };
     let response: Response;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { durationSchema } from './duration';
 import { organizationIdSchema } from './organization';
+import { provisionSchema } from './provision';
 import { applicationTypeSchema } from './topology';
 
 const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'expected a postgres:// URL');
@@ -32,6 +33,8 @@ const cellSchema = z.strictObject({
   database: postgresUrl,
   /** Where a router sends this cell's requests. */
   address: z.string().min(1).optional(),
+  /** Whether a new organization that names no cell may be placed here. */
+  acceptsNew: z.boolean().default(true),
   /** Read replicas that must have the moved rows before routing names this cell. */
   replicas: z.array(postgresUrl).default([]),
   queues: z.array(queueSchema, { error: 'expected a list of job stores; write [] if there are none' }),
@@ -75,6 +78,8 @@ export const configSchema = z.strictObject({
   }),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
+  provision: provisionSchema.optional(),
+  restoreWithin: durationSchema.optional(),
   drain: z.strictObject({ escalateAfter: durationSchema.prefault('2m') }).prefault({}),
   /** By claim type, the query that finds a claim's record in its cell. */
   claims: z

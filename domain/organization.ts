@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { actorSchema } from './lifecycle';
 import { REASONS, STATES } from './states';
 
 /** The text of the root table's key. */
@@ -8,9 +9,28 @@ export const organizationIdSchema = z
   .max(255)
   .regex(/^\P{Cc}+$/u, 'expected no control characters');
 
+export const PATH_CLAIM = 'organization_path';
+
+export const pathSchema = z
+  .string()
+  .max(255)
+  .regex(
+    /^[a-zA-Z0-9][\w.-]*$/,
+    'expected a letter or digit, then letters, digits, dots, dashes and underscores',
+  );
+
+export const nameSchema = z
+  .string()
+  .max(255)
+  .regex(/\S/, 'expected a name that is not blank')
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'expected no control characters');
+
 export const organizationSchema = z
   .object({
     id: organizationIdSchema,
+    /** Both are null for an adopted organization, until it is renamed. */
+    name: z.string().nullable(),
+    path: z.string().nullable(),
     state: z.enum(STATES),
     cell: z.string(),
     /** Rises each time the route changes. */
@@ -18,7 +38,20 @@ export const organizationSchema = z
     isolated: z.boolean(),
     holds: z.array(z.enum(REASONS)),
     lastError: z.string().nullable(),
+    softDeletedAt: z.iso.datetime().nullable(),
     createdAt: z.iso.datetime(),
   })
   .meta({ id: 'Organization' });
 export type Organization = z.infer<typeof organizationSchema>;
+
+export const auditEventSchema = z
+  .object({
+    id: z.string(),
+    event: z.string(),
+    actor: actorSchema,
+    reason: z.string().nullable(),
+    details: z.record(z.string(), z.unknown()),
+    createdAt: z.iso.datetime(),
+  })
+  .meta({ id: 'AuditEvent' });
+export type AuditEvent = z.infer<typeof auditEventSchema>;

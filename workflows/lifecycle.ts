@@ -1,5 +1,5 @@
 import { allHandlersFinished, condition, setHandler } from '@temporalio/workflow';
-import { commandUpdate } from './messages';
+import { commandUpdate, createdSignal } from './messages';
 import { brief, long } from './steps';
 
 /** Applies commands to one organization and sees their effects through. Ends when there is nothing left to do. */
@@ -11,12 +11,16 @@ export async function organizationLifecycle(organizationId: string): Promise<voi
     await brief.syncFence(organizationId);
     changed = true;
   });
+  setHandler(createdSignal, async () => {
+    await brief.awaitCreation(organizationId);
+    changed = true;
+  });
 
   for (;;) {
     await condition(() => changed || allHandlersFinished());
     if (!changed) return;
     changed = false;
     await brief.syncFence(organizationId);
-    await long.deliverJobs(organizationId);
+    await Promise.all([long.provision(organizationId), long.deliverJobs(organizationId)]);
   }
 }

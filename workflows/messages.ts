@@ -22,6 +22,7 @@ export const statusQuery = defineQuery<Situation>('status');
 export const decideUpdate = defineUpdate<void, [Decision, Actor]>('decide');
 export const commandUpdate = defineUpdate<void, [Command]>('command');
 export const retrySignal = defineSignal('retry');
+export const createdSignal = defineSignal('created');
 export const purgeSignal = defineSignal('purge');
 
 export function retirementIdOf(move: OperationRef): string {

@@ -19,7 +19,7 @@ import { requireInstalled } from '../../services/checks';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
 import { operationParams, supervisionRoutes } from './operations';
-import { requireFreezable } from './organizations';
+import { requireFreezable } from './holds';
 
 const requestSchema = z.strictObject({
   organizationId: organizationIdSchema,

@@ -1,106 +1,109 @@
 import { z } from 'zod';
-import { holderOf } from '../../db/control/holds';
-import {
-  createOperation,
-  getOperation,
-  showOperation,
-  unfinishedOperations,
-  type OperationRecord,
-} from '../../db/control/operations';
+import { audit, hasEverExisted, listAuditEvents } from '../../db/control/audit';
+import { saveNaming } from '../../db/control/naming';
 import {
   changeOrganization,
   getOrganization,
+  listOrganizations,
   showOrganization,
   type OrganizationRecord,
 } from '../../db/control/organizations';
-import type { Session } from '../../db/postgres';
-import { checkTransition } from '../../domain/lifecycle';
-import { operationSchema } from '../../domain/operation';
-import { organizationIdSchema, organizationSchema } from '../../domain/organization';
-import { isFrozen, isToolingReason, REASONS, type Reason } from '../../domain/states';
-import { requireInstalled } from '../../services/checks';
-import { route, type Context } from '../route';
+import { cellNameSchema } from '../../domain/config';
+import { Refusal } from '../../domain/errors';
+import {
+  auditEventSchema,
+  nameSchema,
+  organizationIdSchema,
+  organizationSchema,
+  pathSchema,
+} from '../../domain/organization';
+import { isFrozen, STATES } from '../../domain/states';
+import { pageOf, pageQuery, paginate } from '../pages';
+import { route } from '../route';
 
-const params = z.object({ id: organizationIdSchema });
-const reasonSchema = z.enum(REASONS);
+export const organizationParams = z.object({ id: organizationIdSchema });
 
-export function requireFreezable(
-  organization: OrganizationRecord,
-  reason: Reason,
-  { platform, actor }: Context,
-): void {
-  if (isFrozen(organization.state)) return;
-  const isDefault = organization.id === platform.config.defaultOrganization;
-  checkTransition(organization, { event: 'start_read_only', actor, reason, isDefault });
-}
-
-async function sameFreeze(tx: Session, id: string, reason: Reason): Promise<OperationRecord | undefined> {
-  const holder = await holderOf(tx, id, reason);
-  if (holder) return getOperation(tx, holder);
-  return (await unfinishedOperations(tx, id)).find(
-    ({ options, outcome }) => options.reason === reason && !outcome,
-  );
+function requireRenamable({ id, state }: OrganizationRecord): void {
+  const message = `Cannot rename organization ${id}: it is ${state}.`;
+  if (isFrozen(state)) throw new Refusal('organization_held', message);
+  if (state === 'soft_deleted' || state === 'deletion_in_progress')
+    throw new Refusal('organization_conflict', message);
 }
 
 export const organizationRoutes = [
   route({
     method: 'get',
+    path: '/v1/organizations',
+    summary: 'List organizations, oldest first',
+    access: 'user',
+    query: z.strictObject({
+      ...pageQuery,
+      cell: cellNameSchema.optional(),
+      state: z.enum(STATES).optional(),
+    }),
+    answer: pageOf(organizationSchema),
+    handle({ query }, { platform, actor, isAdmin }) {
+      if (query.cell) platform.cell(query.cell); // A mistyped cell is an error, not an empty list.
+      const userId = isAdmin ? undefined : actor.userId;
+      return paginate(
+        query.limit,
+        (limit) => listOrganizations(platform.control, { ...query, userId, limit }),
+        ({ position }) => position,
+        showOrganization,
+      );
+    },
+  }),
+
+  route({
+    method: 'get',
     path: '/v1/organizations/{id}',
     summary: 'Show an organization',
-    params,
+    access: 'member',
+    params: organizationParams,
     answer: organizationSchema,
     handle: async ({ params }, { platform }) =>
       showOrganization(await getOrganization(platform.control, params.id)),
   }),
 
   route({
-    method: 'post',
-    path: '/v1/organizations/{id}/freeze',
-    summary: 'Place a hold, which makes the organization read-only',
-    params,
-    body: z.strictObject({
-      reason: reasonSchema.refine(
-        (reason) => !isToolingReason(reason),
-        'expected incident, billing or legal',
-      ),
-    }),
-    answer: operationSchema,
-    location: ({ id }) => `/v1/operations/${id}`,
-    async handle({ params: { id }, body: { reason } }, context) {
-      const { platform, workflows, actor } = context;
-      await requireInstalled(platform.cell((await getOrganization(platform.control, id)).cell));
-      return changeOrganization(platform.control, id, async (tx, organization) => {
-        requireFreezable(organization, reason, context);
-        const earlier = await sameFreeze(tx, id, reason);
-        if (earlier) return showOperation(earlier);
-
-        const options = { reason, escalateAfterMs: platform.config.drain.escalateAfter };
-        const draft = {
-          kind: 'freeze',
-          organizationId: id,
-          source: organization.cell,
-          options,
-          actor,
-          status: 'draining',
-        } as const;
-        const operation = await createOperation(tx, draft);
-        await workflows.start(operation); // Before the commit, so that a failure leaves nothing behind.
-        return showOperation(operation);
-      });
-    },
+    method: 'patch',
+    path: '/v1/organizations/{id}',
+    summary: 'Change the name or the path',
+    access: 'owner',
+    params: organizationParams,
+    body: z
+      .strictObject({ name: nameSchema.optional(), path: pathSchema.optional() })
+      .refine(({ name, path }) => name ?? path, 'expected a name or a path'),
+    answer: organizationSchema,
+    handle: ({ params: { id }, body }, { platform, actor }) =>
+      changeOrganization(platform.control, id, async (tx, organization) => {
+        requireRenamable(organization);
+        const renamed = { ...organization, ...body };
+        const changed = (['name', 'path'] as const).filter((key) => renamed[key] !== organization[key]);
+        await saveNaming(tx, organization, renamed);
+        // Which, but never to what: the trail outlives an erasure.
+        if (changed.length > 0) await audit(tx, id, { event: 'rename', actor, details: { changed } });
+        return showOrganization(renamed);
+      }),
   }),
 
   route({
-    method: 'post',
-    path: '/v1/organizations/{id}/thaw',
-    summary: 'Lift a hold',
-    params,
-    body: z.strictObject({ reason: reasonSchema.optional() }),
-    answer: organizationSchema,
-    async handle({ params: { id }, body: { reason } }, { platform, workflows, actor }) {
-      await requireInstalled(platform.cell((await getOrganization(platform.control, id)).cell));
-      await workflows.command(id, { type: 'thaw', actor, reason });
-      return showOrganization(await getOrganization(platform.control, id));
+    method: 'get',
+    path: '/v1/organizations/{id}/audit-events',
+    summary: 'List the audit trail, oldest first',
+    access: 'owner',
+    params: organizationParams,
+    query: z.strictObject(pageQuery),
+    answer: pageOf(auditEventSchema),
+    async handle({ params: { id }, query }, { platform: { control } }) {
+      if (!(await hasEverExisted(control, id)))
+        throw new Refusal('organization_not_found', `There has never been an organization ${id}.`);
+      return paginate(
+        query.limit,
+        (limit) => listAuditEvents(control, id, limit, query.cursor),
+        (event) => event.id,
+        (event) => event,
+      );
     },
   }),
 ];

@@ -1,6 +1,6 @@
 import type { Fence } from '../../domain/fence';
 import { stateNumber } from '../../domain/states';
-import type { Database } from '../postgres';
+import type { Database, Session } from '../postgres';
 
 /** Writes a fence unless the cell has a newer one. Transactions admitted before it may still be open. */
 export async function writeFence(cell: Database, fence: Fence): Promise<void> {
@@ -32,4 +32,11 @@ export async function writeFence(cell: Database, fence: Fence): Promise<void> {
         set local idle_in_transaction_session_timeout = '2s'`,
     },
   );
+}
+
+/** False if it has been provisioned before. An attempt that is still running makes this one wait. */
+export async function markProvisioned(tx: Session, organizationId: string): Promise<boolean> {
+  const query =
+    'update cellwright.fences set provisioned = true where organization_id = $1 and not provisioned';
+  return (await tx.run(query, [organizationId])) === 1;
 }

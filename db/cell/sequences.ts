@@ -66,3 +66,7 @@ export async function confine(cell: Database, sequence: Sequence, { first, last 
     );
   });
 }
+
+export async function issueId(cell: Reader, sequence: Sequence): Promise<string> {
+  return (await one<{ id: string }>(cell, 'select nextval($1) as id', [sequence.sql])).id;
+}

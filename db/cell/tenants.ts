@@ -1,6 +1,6 @@
 import type { TenantTable } from '../../domain/schema';
 import { stateNumber } from '../../domain/states';
-import { exists, type Reader } from '../postgres';
+import { exists, hasCode, one, type Reader } from '../postgres';
 import { ownedBy, ownerOf, rowsOf } from './ownership';
 
 /** The ids in the root table, but for the copies that moves bring in or leave behind, and those erased. */
@@ -13,4 +13,20 @@ export async function listTenants(cell: Reader, root: TenantTable): Promise<stri
 
 export function hasRows(cell: Reader, table: TenantTable, organizationId: string): Promise<boolean> {
   return exists(cell, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`);
+}
+
+/** How the root's key would spell this id, or undefined if it cannot hold it. */
+export async function spellId(cell: Reader, root: TenantTable, id: string): Promise<string | undefined> {
+  try {
+    return (await one<{ id: string }>(cell, `select $1::text::${root.link.column.type}::text as id`, [id]))
+      .id;
+  } catch (error) {
+    if (hasCode(error, '22', '23')) return undefined; // Bad data, or a domain's constraint.
+    throw error;
+  }
+}
+
+export async function highestTenantId(cell: Reader, root: TenantTable): Promise<bigint> {
+  const query = `select coalesce(max(${root.link.column.sql}), 0)::text as id from ${rowsOf(root)}`;
+  return BigInt((await one<{ id: string }>(cell, query)).id);
 }

@@ -1,11 +1,14 @@
 import { Refusal } from '../../domain/errors';
 import { metadataSchema, transition, type Actor, type Lifecycle, type Trigger } from '../../domain/lifecycle';
 import type { Organization } from '../../domain/organization';
-import { stateNamed, stateNumber, type Reason } from '../../domain/states';
+import { stateNamed, stateNumber, type Reason, type State } from '../../domain/states';
 import type { Database, Reader, Session } from '../postgres';
 import { audit } from './audit';
 
 export interface OrganizationRecord extends Lifecycle {
+  name: string | null;
+  path: string | null;
+  position: string;
   lockVersion: number;
   contentsWaived: boolean;
   isolated: boolean;
@@ -15,27 +18,72 @@ export interface OrganizationRecord extends Lifecycle {
   createdAt: Date;
 }
 
-export async function getOrganization(control: Reader, id: string): Promise<OrganizationRecord> {
-  const [row] = await control.rows<Omit<OrganizationRecord, 'state'> & { state: number }>(
-    `select id, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell, epoch::float8,
-       to_json(soft_deleted_at) as "softDeletedAt", contents_waived as "contentsWaived", created_at as "createdAt",
-       array(select reason from control.holds where organization_id = id order by 1) as holds
-     from control.organizations join control.routes on organization_id = id where id = $1`,
-    [id],
+async function select(control: Reader, where: string, values: unknown[]): Promise<OrganizationRecord[]> {
+  const rows = await control.rows<Omit<OrganizationRecord, 'state'> & { state: number }>(
+    `select id, name, path, position, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell,
+       epoch::float8, to_json(soft_deleted_at) as "softDeletedAt", contents_waived as "contentsWaived",
+       created_at as "createdAt", array(select reason from control.holds where organization_id = id order by 1) as holds
+     from control.organizations o join control.routes on organization_id = id where ${where}`,
+    values,
   );
-  if (!row)
-    throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
-  return { ...row, state: stateNamed(row.state) };
+  return rows.map((row) => ({ ...row, state: stateNamed(row.state) }));
+}
+
+export async function findOrganization(control: Reader, id: string): Promise<OrganizationRecord | undefined> {
+  return (await select(control, 'id = $1', [id]))[0];
+}
+
+export async function getOrganization(control: Reader, id: string): Promise<OrganizationRecord> {
+  const organization = await findOrganization(control, id);
+  if (organization) return organization;
+  throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
+}
+
+export interface OrganizationFilter {
+  cell?: string;
+  state?: State;
+  /** Only those that this user may see. */
+  userId?: number;
+  /** A position to go on from. */
+  cursor?: string;
+  limit: number;
+}
+
+export function listOrganizations(
+  control: Reader,
+  filter: OrganizationFilter,
+): Promise<OrganizationRecord[]> {
+  const { cell, state, userId, cursor = '0', limit } = filter;
+  const deleted = [stateNumber('soft_deleted'), stateNumber('deletion_in_progress')];
+  return select(
+    control,
+    `($1::text is null or cell = $1) and ($2::int is null or state = $2)
+     and ($3::bigint is null or exists (select from control.organization_users u
+       where u.organization_id = o.id and u.user_id = $3 and (u.role = 'owner' or o.state <> all ($4))))
+     and position > $5 order by position limit $6`,
+    [cell, state && stateNumber(state), userId, deleted, cursor, limit],
+  );
 }
 
 export function showOrganization(record: OrganizationRecord): Organization {
-  const { id, state, cell, epoch, isolated, holds, metadata, createdAt } = record;
-  const lastError = metadata.last_error ?? null;
-  return { id, state, cell, epoch, isolated, holds, lastError, createdAt: createdAt.toISOString() };
+  const { id, name, path, state, cell, epoch, isolated, holds, metadata, softDeletedAt, createdAt } = record;
+  return {
+    id,
+    name,
+    path,
+    state,
+    cell,
+    epoch,
+    isolated,
+    holds,
+    lastError: metadata.last_error ?? null,
+    softDeletedAt: softDeletedAt && new Date(softDeletedAt).toISOString(),
+    createdAt: createdAt.toISOString(),
+  };
 }
 
 // A worker that stalls while it holds an organization's row must not keep others from it.
-const BEGIN = `begin isolation level read committed; set local synchronous_commit = on;
+export const BEGIN = `begin isolation level read committed; set local synchronous_commit = on;
   set local idle_in_transaction_session_timeout = '5s'`;
 
 /** Every change to an organization, its holds or its operations goes through here, one at a time. */
@@ -98,6 +146,10 @@ export async function claimCommand(tx: Session, id: string, commandId: string): 
     (await tx.run('insert into control.commands values ($1, $2) on conflict do nothing', [id, commandId])) ===
     1
   );
+}
+
+export async function setContentsWaived(tx: Session, id: string, waived: boolean): Promise<void> {
+  await tx.run('update control.organizations set contents_waived = $2 where id = $1', [id, waived]);
 }
 
 export async function markClosing(tx: Session, id: string): Promise<void> {

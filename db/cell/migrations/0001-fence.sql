@@ -20,6 +20,8 @@ create table cellwright.fences (
   state smallint not null,
   reason text,
   residence text not null check (residence in ('home', 'incoming', 'away')),
+  -- Commits with the provisioning statement, which therefore runs once.
+  provisioned boolean not null default false,
   -- Names the one attempt that may write an incoming copy.
   token bigint not null default 0
 );

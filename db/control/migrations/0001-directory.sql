@@ -8,6 +8,11 @@ create table control.cells (
 
 create table control.organizations (
   id text primary key,
+  -- Null for an adopted organization, until it is renamed.
+  name text,
+  path text,
+  -- Orders pages.
+  position bigint generated always as identity unique,
   state smallint not null default 0,
   state_metadata jsonb not null default '{}',
   lock_version int not null default 0,
@@ -47,6 +52,8 @@ create table control.audit_events (
   created_at timestamptz not null default clock_timestamp()
 );
 create index on control.audit_events (organization_id, id);
+-- Finds the highest id ever used.
+create index on control.audit_events ((organization_id::numeric)) where organization_id ~ '^[0-9]+$';
 
 create function control.refuse_change() returns trigger language plpgsql as $$
 begin

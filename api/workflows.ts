@@ -122,7 +122,9 @@ export class Workflows {
   }
 
   #lifecycleOptions(organizationId: string): WorkflowStartOptions {
-    return { ...this.#options, workflowId: `organization-${organizationId}`, args: [organizationId] };
+    // Two installations may share a namespace, and each have an organization of this id.
+    const workflowId = `${this.config.taskQueue}/organization-${organizationId}`;
+    return { ...this.#options, workflowId, args: [organizationId] };
   }
 
   #startOptions(operation: OperationRecord, revived = false): WorkflowStartOptions {

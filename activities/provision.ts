@@ -9,6 +9,7 @@ import {
   saveError,
   type OrganizationRecord,
 } from '../db/control/organizations';
+import { bindNames } from '../db/placeholders';
 import { Refusal } from '../domain/errors';
 import { SYSTEM } from '../domain/lifecycle';
 import { loadSchema } from '../services/checks';
@@ -46,17 +47,15 @@ export async function provision(platform: Platform, organizationId: string): Pro
 async function insertRootRow(platform: Platform, organization: OrganizationRecord): Promise<void> {
   const statement = platform.config.provision;
   if (!statement) return;
+  const { id, name, path } = organization;
   const cell = platform.cell(organization.cell);
   const root = (await loadSchema(platform, cell)).tables[0]!;
-  await syncFence(platform, organization.id); // An unconfirmed organization's fence would refuse the row.
+  await syncFence(platform, id); // An unconfirmed organization's fence would refuse the row.
   await cell.db.transaction(
     async (tx) => {
-      if (!(await markProvisioned(tx, organization.id))) return;
-      await tx.run(
-        statement.text,
-        statement.parameters.map((name) => organization[name]),
-      );
-      if (await hasRows(tx, root, organization.id)) return;
+      if (!(await markProvisioned(tx, id))) return;
+      await tx.run(...bindNames(statement, { id, name, path }));
+      if (await hasRows(tx, root, id)) return;
       throw new Refusal(
         'invalid_configuration',
         `The provision statement made no row with this id in ${root.sql}.`,

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { durationSchema } from './duration';
 import { organizationIdSchema } from './organization';
-import { provisionSchema } from './provision';
 import { applicationTypeSchema } from './topology';
 
 const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'expected a postgres:// URL');
@@ -78,7 +77,8 @@ export const configSchema = z.strictObject({
   }),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
-  provision: provisionSchema.optional(),
+  /** The statement that makes a new organization's root row. */
+  provision: z.string().regex(/:id\b/, 'expected a statement that uses :id').optional(),
   restoreWithin: durationSchema.optional(),
   drain: z.strictObject({ escalateAfter: durationSchema.prefault('2m') }).prefault({}),
   /** By claim type, the query that finds a claim's record in its cell. */

@@ -1,7 +1,7 @@
 // An organization's name and path, and the claim that makes the path unique.
 import { PATH_CLAIM } from '../../domain/organization';
 import type { Session } from '../postgres';
-import { claim } from './claims';
+import { claim, release } from './claims';
 import type { OrganizationRecord } from './organizations';
 
 export type Naming = Pick<OrganizationRecord, 'name' | 'path'>;
@@ -15,11 +15,7 @@ export async function saveNaming(
   const { id, state, path: former } = organization;
   if (path && path.toLowerCase() !== former?.toLowerCase()) {
     await claim(tx, id, [{ type: PATH_CLAIM, value: path }], state === 'active');
-    await tx.run('delete from control.claims where organization_id = $1 and type = $2 and value = $3', [
-      id,
-      PATH_CLAIM,
-      former?.toLowerCase(),
-    ]);
+    if (former) await release(tx, id, [{ type: PATH_CLAIM, value: former }]);
   }
   await tx.run('update control.organizations set name = $2, path = $3 where id = $1', [id, name, path]);
 }

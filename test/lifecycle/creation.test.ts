@@ -1,7 +1,7 @@
-import { provisionSchema } from '../../domain/provision';
 import { useDeployment } from '../support/deployment';
 import { tryWrite } from '../support/forge';
 import { until } from '../support/servers';
+import { addUser } from '../support/users';
 import { at, blueprint, create, createActive, eventsOf, reachState } from './scene';
 
 const deployment = useDeployment(blueprint);
@@ -105,13 +105,23 @@ test('pages add up to the whole list, which can be filtered', async () => {
   );
 });
 
-test('casts, quotes and comments hold no placeholders', () => {
-  const rest = `::name, ':id', E'\\':id', ":id", $a$:id$a$ /* :id */ -- :id`;
-  expect(provisionSchema.parse(`select :id, :path${rest}`)).toEqual({
-    text: `select $1, $2${rest}`,
-    parameters: ['id', 'path'],
-  });
-  expect(provisionSchema.safeParse(`select ':id'`).success).toBe(false);
+test('a user owns what they create, and lists only their own', async () => {
+  const home = await createActive(deployment);
+  const user = await addUser(deployment, home);
+  expect((await user.api('POST', '/v1/organizations', { path: 'mine', cell: 'eu-1' })).status).toBe(403);
+  const { id } = (await user.api('POST', '/v1/organizations', { path: 'mine' })).body;
+  await reachState(deployment, id, 'active');
+  const listed = async () => (await user.api('GET', '/v1/organizations')).body.items.map((item) => item.id);
+  expect(await listed()).toEqual([home, id]);
+
+  expect((await user.api('POST', at(home, 'soft-delete'))).status).toBe(403);
+  expect((await user.api('POST', at(id, 'soft-delete'), { withContents: true })).status).toBe(403);
+  expect((await user.api('POST', at(id, 'soft-delete'))).status).toBe(200);
+  await deployment.post(at(home, 'soft-delete'));
+  expect(await listed()).toEqual([id]);
+  expect((await user.api('POST', at(id, 'restore'))).body.state).toBe('active');
+  const { items } = (await user.api('GET', at(id, 'audit-events'))).body;
+  expect(items.at(-1).actor).toEqual({ type: 'user', name: `user ${user.id}`, userId: user.id });
 });
 
 describe('with a sequence, a closed cell and no statement', () => {

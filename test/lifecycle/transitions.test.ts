@@ -59,6 +59,7 @@ test('in every state, a command that does not apply changes nothing but the last
 
   const endWrite = await openTransaction(`update organizations set plan = 'team' where id = ${id}`);
   const freeze = (await send(deployment, id, 'freeze')).body;
+  await until(async () => (await snapshot(id)).row!.saved.closing);
   await expectRefusals(id, 'read_only_initialization');
   await endWrite();
   await deployment.ended(freeze);
@@ -79,7 +80,10 @@ test('in every state, a command that does not apply changes nothing but the last
 });
 
 test('random commands keep to the model', async () => {
-  const commands = fc.array(fc.constantFrom(...COMMANDS), { minLength: 10, maxLength: 16 });
+  const commands = fc.array(fc.constantFrom(...COMMANDS, 'soft-delete', 'thaw'), {
+    minLength: 10,
+    maxLength: 16,
+  });
   const seen = new Set<string>();
   const property = fc.asyncProperty(fc.boolean(), commands, async (confirm, sequence) => {
     const id = confirm ? await createActive(deployment) : (await create(deployment, { cell: 'eu-1' })).id;
@@ -108,7 +112,7 @@ test('random commands keep to the model', async () => {
       ).toBe(state === 'active' ? 'written' : 'CW001');
     }
   });
-  await fc.assert(property, { seed: 3, numRuns: 8, endOnFailure: true });
+  await fc.assert(property, { seed: 3, numRuns: 15, endOnFailure: true });
   expect(seen.size).toBe(5);
 });
 

@@ -8,6 +8,7 @@ import { replyOnce } from './idempotency';
 import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
+import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
 import { holdRoutes } from './routes/holds';
 import { lifecycleRoutes } from './routes/lifecycle';
@@ -24,6 +25,7 @@ const ROUTES = [
   ...organizationRoutes,
   ...lifecycleRoutes,
   ...holdRoutes,
+  ...enforcementRoutes,
   ...erasureRoutes,
   ...moveRoutes,
   ...operationRoutes,

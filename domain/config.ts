@@ -79,6 +79,11 @@ export const configSchema = z.strictObject({
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
   /** The statement that makes a new organization's root row. */
   provision: z.string().regex(/:id\b/, 'expected a statement that uses :id').optional(),
+  deployment: z.enum(['saas', 'self-managed', 'dedicated']).default('saas'),
+  /** Whether organizations may be frozen and moved, unless their own flag says otherwise. By default, in SaaS. */
+  readOnlyMode: z.boolean().optional(),
+  /** Database roles that may write through a hold, for backfills. */
+  maintenanceRoles: z.array(z.string().min(1)).default([]),
   restoreWithin: durationSchema.optional(),
   drain: z.strictObject({ escalateAfter: durationSchema.prefault('2m') }).prefault({}),
   /** By claim type, the query that finds a claim's record in its cell. */

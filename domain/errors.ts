@@ -16,6 +16,7 @@ export const ERROR_STATUS = {
   organization_held: 409,
   organization_conflict: 409,
   claim_taken: 409,
+  read_only_mode_off: 409,
   hold_not_found: 409,
   purge_refused: 409,
   request_in_progress: 409,

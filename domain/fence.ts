@@ -21,6 +21,8 @@ export interface Standing {
   /** Of several holds, an open-ended one, since that decides the refusal. */
   reason: Reason | null;
   residence: Residence;
+  /** The whole cell is in instance maintenance. */
+  maintenance?: boolean;
 }
 
 export interface Fence extends Standing {

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { type Standing, UNUSABLE } from './fence';
 import { isBrief, isFrozen } from './states';
 
@@ -10,8 +11,29 @@ export interface Refusal {
   retryAfterSeconds?: number;
 }
 
-/** What a caller wants to do. A `job` is a write that was accepted earlier, and so may finish in a drain. */
-export type Access = 'read' | 'write' | 'job';
+/**
+ * What a caller wants to do. A `job` is a write that was accepted earlier, and so may finish in a drain.
+ * An `exempt` one, such as signing in, goes on through a freeze, and the fence limits what it may write.
+ */
+export const ACCESSES = ['read', 'write', 'job', 'exempt'] as const;
+export type Access = (typeof ACCESSES)[number];
+
+export const decisionSchema = z
+  .object({
+    allowed: z.boolean(),
+    status: z.int().nullable(),
+    code: z.string().nullable(),
+    message: z.string().nullable(),
+    retryAfterSeconds: z.int().nullable(),
+    /** Whether to show the banner. */
+    readOnly: z.boolean(),
+  })
+  .meta({ id: 'Decision' });
+export type Decision = z.infer<typeof decisionSchema>;
+
+export function isReadOnly({ state, maintenance = false }: Standing): boolean {
+  return maintenance || isFrozen(state);
+}
 
 /** A tenant that was never adopted has no fence, and works as it always did. */
 export const UNADOPTED: Standing = { state: 'active', reason: null, residence: 'home' };
@@ -45,13 +67,17 @@ const UNAVAILABLE: Refusal = {
 /** The one policy behind every surface. A null standing is one that could not be learnt. */
 export function refusalFor(standing: Standing | null, access: Access): Refusal | null {
   if (!standing) return access === 'read' ? null : BRIEFLY_UNAVAILABLE;
-  const { state, reason, residence } = standing;
+  const { state, reason, residence, maintenance } = standing;
 
   // A copy outside the home cell is incomplete or stale, so it serves no reads either.
   if (residence !== 'home') return BRIEFLY_UNAVAILABLE;
   if (access === 'read') return null;
   if (UNUSABLE.includes(state)) return UNAVAILABLE;
-  if (!isFrozen(state)) return null;
-  if (access === 'job' && state === 'read_only_initialization') return null;
-  return reason && !isBrief(reason) ? READ_ONLY : BRIEFLY_READ_ONLY;
+
+  const finishing = access === 'job' && state === 'read_only_initialization';
+  if (isFrozen(state) && !finishing && (access !== 'exempt' || maintenance)) {
+    return reason && !isBrief(reason) ? READ_ONLY : BRIEFLY_READ_ONLY;
+  }
+  // Maintenance shuts the front door to everyone, and lets accepted jobs finish.
+  return maintenance && access !== 'job' ? BRIEFLY_READ_ONLY : null;
 }

@@ -16,6 +16,7 @@ export interface TenantTable extends Table {
   /** The columns through which other tables are owned. */
   parentColumns: Column[];
   blocksDeletion: boolean;
+  signIn?: { insert: boolean; delete: boolean; update: Column[] };
 }
 
 /** A tenancy map, laid over one cell's catalog. */
@@ -46,8 +47,19 @@ export function resolveSchema(tenancy: Tenancy, catalog: Table[]): Schema {
     if (!resolved.has(table)) {
       try {
         const link = linkOf(table, mapped.entry, [...descendants, table]);
-        const { blocksDeletion = false } = mapped.entry;
-        const tenant = link && { ...table, ...keyOf(table, link), link, parentColumns: [], blocksDeletion };
+        const { blocksDeletion = false, signIn: declared } = mapped.entry;
+        const signIn = declared && {
+          ...declared,
+          update: declared.update.map((name) => namedColumn(table, name)),
+        };
+        const tenant = link && {
+          ...table,
+          ...keyOf(table, link),
+          link,
+          parentColumns: [],
+          blocksDeletion,
+          signIn,
+        };
         resolved.set(table, tenant);
         if (tenant) tables.push(tenant);
       } catch (error) {

@@ -12,12 +12,21 @@ const viaSchema = z.strictObject({
 /** An organization that has rows in such a table is not empty. */
 const blocksDeletion = z.boolean().optional();
 
+/** What signing in and out writes to a table, and so what a hold lets through. */
+const signIn = z
+  .strictObject({
+    insert: z.boolean().default(false),
+    delete: z.boolean().default(false),
+    update: z.array(name).default([]),
+  })
+  .optional();
+
 const entrySchema = z.union(
   [
     z.literal('reference'),
     z.literal('local'),
-    z.strictObject({ key: name, blocksDeletion }),
-    z.strictObject({ via: viaSchema, blocksDeletion }),
+    z.strictObject({ key: name, blocksDeletion, signIn }),
+    z.strictObject({ via: viaSchema, blocksDeletion, signIn }),
   ],
   { error: 'expected reference, local, { key: COLUMN } or { via: { column: COLUMN, table: PARENT } }' },
 );

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { audit } from '../../db/control/audit';
 import { holderOf } from '../../db/control/holds';
 import {
   createOperation,
@@ -7,8 +8,15 @@ import {
   unfinishedOperations,
   type OperationRecord,
 } from '../../db/control/operations';
-import { changeOrganization, getOrganization, type OrganizationRecord } from '../../db/control/organizations';
+import {
+  changeOrganization,
+  getOrganization,
+  setReadOnlyMode,
+  type OrganizationRecord,
+} from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
+import type { Config } from '../../domain/config';
+import { Refusal } from '../../domain/errors';
 import { checkTransition } from '../../domain/lifecycle';
 import { operationSchema } from '../../domain/operation';
 import { organizationSchema } from '../../domain/organization';
@@ -20,12 +28,20 @@ import { organizationParams } from './organizations';
 
 const reasonSchema = z.enum(REASONS);
 
+function allowsReadOnly(flag: boolean | null, { readOnlyMode, deployment }: Config): boolean {
+  return flag ?? readOnlyMode ?? deployment === 'saas';
+}
+
 export function requireFreezable(
   organization: OrganizationRecord,
   reason: Reason,
   { platform, actor }: Context,
 ): void {
   if (isFrozen(organization.state)) return;
+  if (!allowsReadOnly(organization.readOnlyMode, platform.config)) {
+    const message = `Read-only mode is off for organization ${organization.id}; run cellwright org read-only-mode ${organization.id} on.`;
+    throw new Refusal('read_only_mode_off', message);
+  }
   const isDefault = organization.id === platform.config.defaultOrganization;
   checkTransition(organization, { event: 'start_read_only', actor, reason, isDefault });
 }
@@ -84,5 +100,27 @@ export const holdRoutes = [
     body: z.strictObject({ reason: reasonSchema.optional() }),
     answer: organizationSchema,
     handle: ({ params, body }, context) => runCommand(context, params.id, { type: 'thaw', ...body }),
+  }),
+
+  route({
+    method: 'put',
+    path: '/v1/organizations/{id}/read-only-mode',
+    summary: 'Say whether the organization may be frozen and moved; null follows the configuration',
+    params: organizationParams,
+    body: z.strictObject({ enabled: z.boolean().nullable() }),
+    answer: z.object({ enabled: z.boolean() }),
+    handle: ({ params: { id }, body }, { platform, actor }) =>
+      changeOrganization(platform.control, id, async (tx, { state }) => {
+        const enabled = allowsReadOnly(body.enabled, platform.config);
+        if (!enabled && (isFrozen(state) || (await unfinishedOperations(tx, id)).length > 0)) {
+          throw new Refusal(
+            'organization_held',
+            `Organization ${id} is frozen or has an operation under way.`,
+          );
+        }
+        await setReadOnlyMode(tx, id, body.enabled);
+        await audit(tx, id, { event: 'set_read_only_mode', actor, details: body });
+        return { enabled };
+      }),
   }),
 ];

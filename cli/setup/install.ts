@@ -1,5 +1,6 @@
 import { alter } from '../../db/cell/ddl';
 import { installedName, migrateCell, nameCell } from '../../db/cell/migrate';
+import { writePolicy } from '../../db/cell/policy';
 import { dropStatements, registration, tidyStatements, triggerStatements } from '../../db/cell/triggers';
 import { migrateControl } from '../../db/control/migrate';
 import { registerCell } from '../../db/control/topology';
@@ -59,6 +60,7 @@ export async function install(platform: Platform): Promise<Installation> {
   const cells: Installation['cells'] = [];
   for (const { cell, schema } of fitted) {
     const changed = await fit(cell, schema);
+    await writePolicy(cell.db, platform.config.maintenanceRoles);
     await registerCell(platform.control, cell.name, platform.config.cells[cell.name]?.address);
     cells.push({ name: cell.name, tables: schema.tables.length, changed });
   }

@@ -18,6 +18,17 @@ const AS_PARENT = `if tg_op = 'UPDATE' and old_owner is distinct from new_owner 
     perform cellwright.note_handover();
   end if;`;
 
+/** Whether a write is among those declared for signing in. A renamed column stops being exempt. */
+function isSignIn({ signIn, columns }: TenantTable): string {
+  if (!signIn) return 'false';
+  const changeable = [...signIn.update, ...columns.filter((column) => column.generated)];
+  const rest = (row: string): string =>
+    `(to_jsonb(${row}) - array[${changeable.map(({ name }) => quoteText(name)).join(', ')}])::text`;
+  const update =
+    signIn.update.length > 0 ? `old_owner = new_owner and ${rest('old')} = ${rest('new')}` : 'false';
+  return `'held' = any (gates) and (case tg_op when 'INSERT' then ${signIn.insert} when 'DELETE' then ${signIn.delete} else ${update} end)`;
+}
+
 function fenceBody(table: TenantTable): string {
   const name = quoteText(table.sql);
   const { parentColumns } = table;
@@ -32,7 +43,7 @@ function fenceBody(table: TenantTable): string {
   return `
 declare
   old_owner text; new_owner text; log_old boolean; log_new boolean; old_key record; new_key record; kind text;
-  stray boolean := false;
+  stray boolean := false; gates text[];
 begin
   -- The handlers keep writes working after a migration renames, retypes or drops what is named here.
   -- Nothing is written inside them, since that would cost a transaction id for each row.
@@ -48,12 +59,14 @@ begin
   if stray then
     log_new := cellwright.admit_stray();
   elsif new_owner is not null and new_owner is distinct from current_setting('cellwright.admitted', true) then
-    log_new := cellwright.admit(new_owner);
+    gates := cellwright.admit(new_owner);
+    if gates is not null then log_new := cellwright.pass(gates, ${isSignIn(table)}); end if;
   end if;
   if old_owner = new_owner then
     log_old := log_new;
   elsif old_owner is not null and old_owner is distinct from current_setting('cellwright.admitted', true) then
-    log_old := cellwright.admit(old_owner);
+    gates := cellwright.admit(old_owner);
+    if gates is not null then log_old := cellwright.pass(gates, ${isSignIn(table)}); end if;
   end if;
   ${isVia ? AS_CHILD : ''}
   ${parentColumns.length > 0 ? AS_PARENT : ''}

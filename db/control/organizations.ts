@@ -12,6 +12,7 @@ export interface OrganizationRecord extends Lifecycle {
   lockVersion: number;
   contentsWaived: boolean;
   isolated: boolean;
+  readOnlyMode: boolean | null;
   cell: string;
   epoch: number;
   holds: Reason[];
@@ -22,6 +23,7 @@ async function select(control: Reader, where: string, values: unknown[]): Promis
   const rows = await control.rows<Omit<OrganizationRecord, 'state'> & { state: number }>(
     `select id, name, path, position, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell,
        epoch::float8, to_json(soft_deleted_at) as "softDeletedAt", contents_waived as "contentsWaived",
+       read_only_mode as "readOnlyMode",
        created_at as "createdAt", array(select reason from control.holds where organization_id = id order by 1) as holds
      from control.organizations o join control.routes on organization_id = id where ${where}`,
     values,
@@ -150,6 +152,10 @@ export async function claimCommand(tx: Session, id: string, commandId: string): 
 
 export async function setContentsWaived(tx: Session, id: string, waived: boolean): Promise<void> {
   await tx.run('update control.organizations set contents_waived = $2 where id = $1', [id, waived]);
+}
+
+export async function setReadOnlyMode(tx: Session, id: string, enabled: boolean | null): Promise<void> {
+  await tx.run('update control.organizations set read_only_mode = $2 where id = $1', [id, enabled]);
 }
 
 export async function markClosing(tx: Session, id: string): Promise<void> {

@@ -5,7 +5,10 @@ create table cellwright.cell (
   -- Set by the first install, so that two names in a configuration can never mean one database.
   name text,
   -- Rises with every change to a fence. One read of it tells a guard whether its cache still holds.
-  fence_version bigint not null default 0
+  fence_version bigint not null default 0,
+  maintenance boolean not null default false,
+  -- Roles that may write through a hold.
+  maintenance_roles text[] not null default '{}'
 );
 insert into cellwright.cell default values;
 
@@ -128,8 +131,8 @@ begin
   raise sqlstate 'CW001' using message = 'This organization is currently in read-only mode.';
 end $$;
 
--- Refuses the write, or says whether it must be logged.
-create function cellwright.admit(owner text) returns boolean
+-- Announces a write, and returns the gates that it must pass; null if there are none.
+create function cellwright.admit(owner text) returns text[]
 language plpgsql as $$
 declare
   -- Lock slots are shared by the whole server, and a cell-wide UPDATE must not use them up.
@@ -145,15 +148,26 @@ begin
     -- The lock makes any new gate wait for this transaction, so its next rows need not ask again.
     ignored := set_config('cellwright.admitted', owner, true);
     ignored := set_config('cellwright.locks', (locks + 1)::text, true);
-    return false;
+    return null;
   end if;
   if locks >= most_locks then
     -- A switch waits for this lock alone, so that neighbours cannot lengthen its pause.
     ignored := pg_advisory_xact_lock_shared(cellwright.organization_lock(owner));
     gates := cellwright.gates_of(owner);
   end if;
-  if gates && '{held,sealed}' then
+  return gates;
+end $$;
+
+-- Refuses the write, or says whether it must be logged.
+create function cellwright.pass(gates text[], sign_in boolean) returns boolean
+language plpgsql as $$
+begin
+  if 'sealed' = any (gates) then
     perform cellwright.refuse();
+  elsif 'held' = any (gates) and sign_in is not true then
+    -- By name, since a superuser is a member of every role. The current user here is the trigger's owner.
+    perform cellwright.refuse() from cellwright.cell
+    where coalesce(nullif(current_setting('role'), 'none'), session_user) <> all (maintenance_roles);
   end if;
   return 'capturing' = any (gates);
 end $$;

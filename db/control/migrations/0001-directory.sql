@@ -20,6 +20,8 @@ create table control.organizations (
   -- An admin has allowed it to be deleted although it is not empty.
   contents_waived boolean not null default false,
   isolated boolean not null default false,
+  -- Whether it may be frozen and moved. Null follows the configuration.
+  read_only_mode boolean,
   -- A drain has finished, and state 6 follows once the cell refuses writes.
   closing boolean not null default false,
   -- Rises with every change that could bear on a fence.

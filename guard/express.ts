@@ -57,6 +57,7 @@ function decide(id: string, standing: Standing | null, response: Response, next:
 function refuse(response: Response, { status, code, message, retryAfterSeconds }: Refusal): void {
   if (code === 'organization_read_only') markReadOnly(response);
   if (retryAfterSeconds) response.setHeader('Retry-After', retryAfterSeconds);
+  response.setHeader('X-Organization-Refusal', code);
   response
     .status(status)
     .type('application/problem+json')

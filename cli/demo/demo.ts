@@ -21,6 +21,9 @@ const MOVING_CLIENTS = 4;
 const MARGIN_MS = 1500;
 const JOB_PATIENCE_MS = 30_000;
 const EXIT_INTERRUPTED = 130;
+const ERRORS_SHOWN = 10;
+
+type MoveFigures = Pick<Report, 'rowsMoved' | 'moveMs' | 'pauseMs' | 'writesAfterMove'>;
 
 /** Moves a busy organization on a throwaway stack, and checks every promise made to its clients. */
 export async function runDemo({ json }: { json: boolean }): Promise<number> {
@@ -40,11 +43,11 @@ export async function runDemo({ json }: { json: boolean }): Promise<number> {
 }
 
 async function moveUnderLoad(deployment: Deployment, signal: AbortSignal): Promise<Report> {
-  const moving = new Traffic(deployment, '1');
-  const neighbours = SEEDS.slice(1).map((_, index) => new Traffic(deployment, String(index + 2)));
+  const moving = new Traffic(deployment.routerUrl, '1');
+  const neighbours = SEEDS.slice(1).map((_, index) => new Traffic(deployment.routerUrl, String(index + 2)));
   const everyone = [moving, ...neighbours];
 
-  let move: Pick<Report, 'rowsMoved' | 'moveMs' | 'pauseMs'>;
+  let move: MoveFigures;
   try {
     announce(`Writing and running pipelines as ${everyone.length} organizations`);
     for (const traffic of everyone) await traffic.start(traffic === moving ? MOVING_CLIENTS : 1);
@@ -53,7 +56,8 @@ async function moveUnderLoad(deployment: Deployment, signal: AbortSignal): Promi
     await Promise.all(everyone.map((traffic) => traffic.stop()));
   }
   for (const { organizationId, errors } of everyone) {
-    if (errors[0]) announce(`First error of organization ${organizationId}: ${errors[0]}`);
+    for (const error of errors.slice(0, ERRORS_SHOWN))
+      announce(`Failed request of organization ${organizationId}: ${error}`);
   }
 
   announce('Looking for every acknowledged write and accepted job');
@@ -62,12 +66,10 @@ async function moveUnderLoad(deployment: Deployment, signal: AbortSignal): Promi
   return {
     ...move,
     ...(await tally(postgres['eu-2'], moving.acknowledged, JOB_PATIENCE_MS, signal)),
-    writesAfterMove: moving.acknowledged.filter(({ cell }) => cell === 'eu-2').length,
-    retries: moving.retries,
     errors: moving.errors.length,
     neighbours: {
       ...(await tally(postgres['eu-1'], stayed, JOB_PATIENCE_MS, signal)),
-      errors: neighbours.reduce((sum, { errors, retries }) => sum + errors.length + retries, 0),
+      errors: neighbours.reduce((sum, { errors }) => sum + errors.length, 0),
     },
   };
 }
@@ -76,16 +78,18 @@ async function measureMove(
   { configFile }: Deployment,
   moving: Traffic,
   signal: AbortSignal,
-): Promise<Pick<Report, 'rowsMoved' | 'moveMs' | 'pauseMs'>> {
+): Promise<MoveFigures> {
   await sleep(MARGIN_MS, undefined, { signal });
   const startedAt = performance.now();
   const command = ['move', moving.organizationId, '--to', 'eu-2', '--auto-approve', '--json'];
   const { rows } = JSON.parse(await cellwright(configFile, command, signal)) as { rows: number };
   const moveMs = Math.round(performance.now() - startedAt);
+  const writesBefore = moving.acknowledged.length;
   await sleep(MARGIN_MS, undefined, { signal });
   return {
     rowsMoved: rows,
     moveMs,
+    writesAfterMove: moving.acknowledged.length - writesBefore,
     pauseMs: longestGapMs(moving.acknowledged, startedAt, performance.now()),
   };
 }

@@ -8,10 +8,13 @@ import { type CellName, type Stack, startStack } from '../stack';
 import { choosePassword, choosePort, HOST } from '../stack/directory';
 import { startServer } from '../stack/server';
 import { createSchema, EXAMPLE, expectOk, type Seed, startApplication } from './application';
+import { startRouter } from './router';
 
 export const CLI = join(__dirname, '../main.js');
 
 const CELLS: CellName[] = ['eu-1', 'eu-2'];
+/** Longer than a move's pause on a slow machine, and shorter than the patience of the demo's clients. */
+const HOLD_MS = '20000';
 
 /** The example on two cells with Cellwright beside it, set up by the commands a user would type. */
 export interface Deployment {
@@ -21,6 +24,7 @@ export interface Deployment {
   token: string;
   tokenFile: string;
   applications: Map<CellName, string>;
+  routerUrl: string;
 }
 
 export interface DeploymentOptions {
@@ -88,7 +92,9 @@ export async function withDeployment<T>(
       }),
     );
     await cellwright(deployment.configFile, ['adopt', '--cell', 'eu-1'], signal);
-    return await work(deployment);
+    announce('Starting the router');
+    const router = keep(await startRouter(join(directory, 'router'), deployment, { HOLD_MS }));
+    return await work({ ...deployment, routerUrl: router.url });
   } finally {
     for (const started of running) await started.stop();
   }
@@ -98,7 +104,7 @@ async function configure(
   directory: string,
   stack: Stack,
   applications: Map<CellName, string>,
-): Promise<Deployment> {
+): Promise<Omit<Deployment, 'routerUrl'>> {
   const service = join(directory, 'service');
   mkdirSync(service, { recursive: true });
   const listen = `${HOST}:${await choosePort(join(service, 'port'))}`;

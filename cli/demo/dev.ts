@@ -24,11 +24,12 @@ export async function runDev(): Promise<void> {
   );
 }
 
-function guide({ stack, apiUrl, applications, configFile, tokenFile }: Deployment): string {
+function guide({ stack, apiUrl, applications, routerUrl, configFile, tokenFile }: Deployment): string {
   const cellwright = `npx cellwright --config ${relative('.', configFile)}`;
   return `
 Cellwright API    ${apiUrl}
 Temporal UI       ${stack.temporalUiUrl}
+Example's router  ${routerUrl}
 Example on eu-1   ${applications.get('eu-1')}
 Example on eu-2   ${applications.get('eu-2')}
 
@@ -40,7 +41,7 @@ Organizations 1 to ${SEEDS.length} start out in eu-1. In another terminal, try:
   ${cellwright} thaw 1
   ${cellwright} move 1 --to eu-2
   curl '${apiUrl}/v1/topology/classify?type=organization&value=1' -H "Authorization: Bearer $(cat ${relative('.', tokenFile)})"
-  curl ${applications.get('eu-2')}/organizations/1/issues
+  curl ${routerUrl}/organizations/1/issues
 
 Ctrl-C stops everything. Data and logs stay in ${DIRECTORY}; delete it to start afresh.`;
 }

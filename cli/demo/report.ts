@@ -5,12 +5,10 @@ export interface Report extends Tally {
   moveMs: number;
   /** The longest gap between the moving organization's acknowledged writes. */
   pauseMs: number;
-  /** Of the acknowledged writes, those that the destination took itself. */
+  /** Of the acknowledged writes, those that came after the move had ended. */
   writesAfterMove: number;
-  /** Answers of 503, each of which was tried again. */
-  retries: number;
+  /** Failed requests. No client tries twice. */
   errors: number;
-  /** For a neighbour, a 503 is an error too. */
   neighbours: Tally & { errors: number };
 }
 
@@ -39,10 +37,10 @@ Rows moved          ${n(report.rowsMoved)} in ${(report.moveMs / 1000).toFixed(1
 Write pause         ${n(report.pauseMs)} ms, the longest gap between acknowledged writes
 Writes              ${n(writes.acknowledged)} acknowledged, ${n(writes.found)} found on the destination
 Jobs                ${n(jobs.accepted)} accepted, ${n(jobs.run)} run
-Requests            ${n(report.retries)} retried after a 503, ${n(report.errors)} failed
+Failed requests     ${n(report.errors)}, through the router and with no retries by clients
 Neighbours' writes  ${n(neighbours.writes.acknowledged)} acknowledged, ${n(neighbours.writes.found)} found
 Neighbours' jobs    ${n(neighbours.jobs.accepted)} accepted, ${n(neighbours.jobs.run)} run
 Neighbours' errors  ${n(neighbours.errors)}
 
-${failures.map((failure) => `FAILED: ${failure}`).join('\n') || 'Nothing was lost.'}`;
+${failures.map((failure) => `FAILED: ${failure}`).join('\n') || 'Nothing was lost, and no request failed.'}`;
 }

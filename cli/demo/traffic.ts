@@ -1,10 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Deployment } from './deployment';
 
 const THINK_MS = 20;
-/** Far sooner than `Retry-After` asks, so that the gap measured is the move's and not the client's. */
-const RETRY_MS = 10;
 const REQUEST_TIMEOUT_MS = 30_000;
 const WRITES_PER_PIPELINE = 10;
 
@@ -17,27 +14,23 @@ export interface Write {
   table: Table;
   id: string;
   text: string;
-  cell: string;
   /** When it was acknowledged, on the monotonic clock. */
   at: number;
 }
 
-/** One organization's users. They follow topology, try again on a 503, and remember every answer. */
+/** One organization's users. They know only the router, never try again, and remember every answer. */
 export class Traffic {
   readonly acknowledged: Write[] = [];
   readonly errors: string[] = [];
-  retries = 0;
-  private route = { cell: '', address: '' };
   private clients: Promise<void>[] = [];
   private stopping = false;
 
   constructor(
-    private readonly api: Pick<Deployment, 'apiUrl' | 'token'>,
+    private readonly routerUrl: string,
     readonly organizationId: string,
   ) {}
 
   async start(clients: number): Promise<void> {
-    await this.classify();
     const [project] = await read<[{ id: string }]>(await this.request('projects'));
     this.clients = Array.from({ length: clients }, () => this.runClient(project.id));
   }
@@ -61,39 +54,20 @@ export class Traffic {
     }
   }
 
-  private async write(parent: string, table: Table): Promise<string | undefined> {
+  private async write(parent: string, table: Table): Promise<string> {
     const text = randomUUID();
-    while (!this.stopping) {
-      const { cell } = this.route;
-      const response = await this.request(`${parent}/${table}`, { [TEXT_COLUMN[table]]: text });
-      if (response.status !== 503) {
-        const { id } = await read<{ id: string }>(response);
-        this.acknowledged.push({ table, id, text, cell, at: performance.now() });
-        return id;
-      }
-      this.retries++;
-      await response.arrayBuffer();
-      await sleep(RETRY_MS);
-      await this.classify();
-    }
-    return undefined;
+    const response = await this.request(`${parent}/${table}`, { [TEXT_COLUMN[table]]: text });
+    const { id } = await read<{ id: string }>(response);
+    this.acknowledged.push({ table, id, text, at: performance.now() });
+    return id;
   }
 
   private request(path: string, body?: object): Promise<Response> {
-    return fetch(`${this.route.address}/organizations/${this.organizationId}/${path}`, {
+    return fetch(`${this.routerUrl}/organizations/${this.organizationId}/${path}`, {
       ...(body && { method: 'POST', body: JSON.stringify(body) }),
       headers: { 'content-type': 'application/json' },
       signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
-  }
-
-  private async classify(): Promise<void> {
-    const query = new URLSearchParams({ type: 'organization', value: this.organizationId });
-    const response = await fetch(`${this.api.apiUrl}/v1/topology/classify?${query.toString()}`, {
-      headers: { authorization: `Bearer ${this.api.token}` },
-      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
-    });
-    this.route = await read(response);
   }
 }
 

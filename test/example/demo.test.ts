@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 
 const CLI = join(__dirname, '../../dist/cli/main.js');
 
-test('the demo moves a busy organization, loses nothing and leaves nothing behind', async () => {
+test('the demo moves a busy organization, fails no request, loses nothing and leaves nothing behind', async () => {
   const scratch = mkdtempSync(join(tmpdir(), 'cellwright-scratch-'));
   try {
     const { stdout } = await promisify(execFile)(process.execPath, [CLI, 'demo', '--json'], {
@@ -15,6 +15,7 @@ test('the demo moves a busy organization, loses nothing and leaves nothing behin
     });
     const report = JSON.parse(stdout);
     expect(report.failures).toEqual([]);
+    expect(report.errors).toBe(0);
     expect(report.rowsMoved).toBeGreaterThanOrEqual(200_000);
     expect(report.jobs.run).toBeGreaterThan(0);
     expect(report.neighbours.writes.found).toBeGreaterThan(0);

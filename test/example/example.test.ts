@@ -42,7 +42,7 @@ async function write(table: Write['table'], parent: string, column: string): Pro
   const response = await post(`1/${parent}/${table}`, { [column]: 'text' });
   expect(response.status).toBe(201);
   const { id } = (await response.json()) as { id: string };
-  return { table, id, text: 'text', cell: 'eu-1', at: 0 };
+  return { table, id, text: 'text', at: 0 };
 }
 
 test("the demo's tally finds the example's writes and jobs, and notices when one is lost", async () => {
@@ -55,7 +55,7 @@ test("the demo's tally finds the example's writes and jobs, and notices when one
   const whole = await tally(cell.url, writes, 30_000);
   expect(whole).toEqual({ writes: { acknowledged: 3, found: 3 }, jobs: { accepted: 1, run: 1 } });
 
-  const rest = { rowsMoved: 1, moveMs: 1, pauseMs: 1, writesAfterMove: 1, retries: 0, errors: 0 };
+  const rest = { rowsMoved: 1, moveMs: 1, pauseMs: 1, writesAfterMove: 1, errors: 0 };
   const report = { ...rest, ...whole, neighbours: { ...whole, errors: 0 } };
   expect(failuresOf(report)).toEqual([]);
 

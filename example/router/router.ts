@@ -24,6 +24,8 @@ export async function route(
     try {
       const answer = await forward(home.address, request, body, hungUp);
       if (answer.status < 400 && !answer.headers['x-organization-read-only']) holds.endPause(id);
+      // A cell that the organization has left may not have heard yet, and still call it read-only.
+      if (answer.refusal === 'organization_read_only') void topology.refresh(id);
       if (answer.refusal !== 'organization_unavailable') return answer;
       const latest = await topology.refresh(id);
       const moved = typeof latest === 'object' && latest.epoch > home.epoch;
@@ -39,10 +41,7 @@ export async function route(
   };
 
   let answer = await send();
-  if (!answer.refusal) return answer;
-  // A cell that the organization has left may not have heard yet, and still call it read-only.
-  if (answer.refusal === 'organization_read_only') void topology.refresh(id);
-  if (!repeatable) return answer;
+  if (!answer.refusal || !repeatable) return answer;
 
   const retry = async (): Promise<boolean> => {
     answer = await send();

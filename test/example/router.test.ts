@@ -32,7 +32,7 @@ async function startCell() {
     refused: [] as string[],
     served: [] as string[],
   };
-  cell.address = await listen(async (request, response) => {
+  cell.address = await listen((request, response) => {
     const name = request.url!.split('/')[3]!;
     const { refusal } = cell;
     (refusal ? cell.refused : cell.served).push(name);
@@ -41,7 +41,7 @@ async function startCell() {
       response.writeHead(refusal.status).end('refused');
     } else if (name === 'crash') request.socket.destroy();
     else if (name === 'endless') response.write('first');
-    else response.end(await text(request));
+    else void text(request).then((body) => response.end(body));
   });
   return cell;
 }
@@ -84,6 +84,7 @@ test('held writes reach the new cell once each, oldest first, and only the oldes
   expect(source.refused.filter((name) => name !== 'a')).toEqual(['b', 'c']);
 
   move();
+  source.refusal = READ_ONLY; // It has not heard of the switch yet.
   expect(await Promise.all(answers.map(async (answer) => (await answer).text()))).toEqual(names);
   expect(destination.served[0]).toBe('a');
   expect(destination.served.toSorted()).toEqual(names);

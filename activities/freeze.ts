@@ -10,11 +10,12 @@ import {
   type HoldingRecord,
 } from '../db/control/operations';
 import { fire, getOrganization, markClosing } from '../db/control/organizations';
-import type { Blocker } from '../domain/blockers';
+import { NAMED_PER_KIND, type Blocker } from '../domain/blockers';
 import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';
 import { GUARD_LEASE_MS } from '../domain/fence';
 import { SYSTEM } from '../domain/lifecycle';
 import { hasReached, type Wait } from '../domain/operation';
+import { readSchema, unfencedTables } from '../services/checks';
 import type { Cell } from '../services/platform';
 import { readJobs, watchJobs, type Watches } from '../services/readiness';
 import { advance, type Attempt } from './attempt';
@@ -112,14 +113,17 @@ export async function confirmReadOnly(attempt: Attempt, { patienceMs, waived }: 
   });
   await syncFence(platform, organizationId);
 
-  // A move's capture has already outwaited every transaction that could have slipped in unannounced.
-  const writers = earlierWriters(
-    attempt,
-    await homeOf(attempt),
-    kind === 'move' ? 'own' : 'possible',
-    waived,
-  );
-  const blockers = await untilClear(attempt, patienceMs, writers, keepingUp(attempt));
+  // A move has checked the fences, and its capture has outwaited whoever could have slipped in unannounced.
+  const cell = await homeOf(attempt);
+  const writers = earlierWriters(attempt, cell, kind === 'move' ? 'own' : 'possible', waived);
+  const gaps = async (): Promise<Blocker[]> => {
+    if (kind === 'move' || waived.includes('unfenced')) return [];
+    const schema = await readSchema(platform, cell);
+    const problems = [...schema.problems, ...unfencedTables(schema)];
+    return problems.slice(0, NAMED_PER_KIND).map((detail) => ({ kind: 'unfenced', detail }));
+  };
+  const check = async (): Promise<Blocker[]> => [...(await writers()), ...(await gaps())];
+  const blockers = await untilClear(attempt, patienceMs, check, keepingUp(attempt));
   if (blockers.length > 0) return blockers;
 
   await advance(attempt, async (tx, organization, operation) => {

@@ -22,6 +22,10 @@ export class ApiClient {
     return this.#send('POST', path, JSON.stringify(body));
   }
 
+  put<T>(path: string, body: object): Promise<T> {
+    return this.#send('PUT', path, JSON.stringify(body));
+  }
+
   patch<T>(path: string, body: object): Promise<T> {
     return this.#send('PATCH', path, JSON.stringify(body));
   }

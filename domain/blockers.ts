@@ -5,7 +5,7 @@ export type JobKind = (typeof JOB_KINDS)[number];
 
 /** Something that holds a drain. It names things and never quotes their data: workflow history keeps it. */
 export const blockerSchema = z.object({
-  kind: z.enum([...JOB_KINDS, 'unattributed', 'unreadable', 'transaction', 'lag']),
+  kind: z.enum([...JOB_KINDS, 'unattributed', 'unreadable', 'transaction', 'unfenced', 'lag']),
   /** The job's class or name; for a transaction, its application. */
   worker: z.string().optional(),
   id: z.string().optional(),

@@ -3,7 +3,13 @@ import type { Blocker, BlockerKind, JobKind, Reading } from './blockers';
 export const LATER_KINDS: JobKind[] = ['scheduled', 'retrying', 'cron'];
 export const WAITING_KINDS: JobKind[] = ['queued', ...LATER_KINDS];
 /** No decision makes it safe to go on without a readable store, or with a copy that is behind. */
-export const WAIVABLE_KINDS: BlockerKind[] = [...WAITING_KINDS, 'running', 'unattributed', 'transaction'];
+export const WAIVABLE_KINDS: BlockerKind[] = [
+  ...WAITING_KINDS,
+  'running',
+  'unattributed',
+  'transaction',
+  'unfenced',
+];
 
 const DUE_SOON_MS = 1000;
 const LONG_RUNNING_MS = 5000;

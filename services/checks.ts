@@ -7,9 +7,18 @@ import { loadTenancy } from './config';
 import type { Cell, Platform } from './platform';
 
 /** The map is read afresh each time, so that a running service follows the application's migrations. */
-export async function loadSchema({ config }: Platform, cell: Cell): Promise<Schema> {
-  const schema = resolveSchema(await loadTenancy(config), await readCatalog(cell.db));
-  refuseIfAny('invalid_configuration', `${config.tenancy} does not fit cell ${cell.name}`, schema.problems);
+export async function readSchema({ config }: Platform, cell: Cell): Promise<Schema> {
+  return resolveSchema(await loadTenancy(config), await readCatalog(cell.db));
+}
+
+/** The schema, if the map fits it. */
+export async function loadSchema(platform: Platform, cell: Cell): Promise<Schema> {
+  const schema = await readSchema(platform, cell);
+  refuseIfAny(
+    'invalid_configuration',
+    `${platform.config.tenancy} does not fit cell ${cell.name}`,
+    schema.problems,
+  );
   return schema;
 }
 
@@ -26,11 +35,14 @@ export function requireOwnDatabase(cell: Cell, installedAs: string): void {
   throw new Refusal('invalid_configuration', message);
 }
 
+export function unfencedTables({ tables }: Schema): string[] {
+  const unfenced = tables.filter((table) => triggerStatements(table).length > 0);
+  return unfenced.map((table) => `${table.sql} lacks a current, enabled fence; run cellwright install.`);
+}
+
 /** What keeps a cell from being either end of a move. */
 export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]> {
   const problems = schema.tables.flatMap((table) => [
-    triggerStatements(table).length > 0 &&
-      `${table.sql} lacks a current, enabled fence; run cellwright install.`,
     !table.ownedByUs && `${table.sql} belongs to another role; grant that role to Cellwright's.`,
     table.hidesRows && `${table.sql} hides rows by row-level security; give Cellwright's role BYPASSRLS.`,
     ...unavoidableTriggers(table).map(
@@ -38,6 +50,7 @@ export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]
         `${table.sql} has a trigger, ${name}, that a copy or purge would fire; make it an ordinary one.`,
     ),
   ]);
+  problems.push(...unfencedTables(schema));
   if (!(await maySkipTriggers(cell.db))) {
     problems.push(
       `Cellwright's role cannot turn triggers off; GRANT SET ON PARAMETER session_replication_role to it.`,

@@ -1,6 +1,6 @@
 // What is left to do once a move is decided: on the cell that lost, whichever that is.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readCatalog, readPublications } from '../../db/cell/catalog';
+import { readPublications } from '../../db/cell/catalog';
 import { clearChanges } from '../../db/cell/move/changes';
 import { forgetRanges } from '../../db/cell/move/ranges';
 import { incomingProblems } from '../../db/cell/move/references';
@@ -14,9 +14,8 @@ import { WAITING_KINDS } from '../../domain/drain';
 import { Refusal, refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
 import { hasReached } from '../../domain/operation';
-import { resolveSchema, type Schema } from '../../domain/schema';
-import { loadSchema } from '../../services/checks';
-import { loadTenancy } from '../../services/config';
+import type { Schema } from '../../domain/schema';
+import { loadSchema, readSchema } from '../../services/checks';
 import { workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { watchesOf } from '../freeze';
@@ -31,7 +30,7 @@ export async function discardCopy(attempt: MoveAttempt): Promise<void> {
   await Promise.all([evict(work), evict(workIn(attempt, operation.source))]);
   await syncFence(platform, operation.organizationId, operation.destination);
   // A table that has appeared since, and may be why the move stopped, was never copied into.
-  const { tables } = resolveSchema(await loadTenancy(platform.config), await readCatalog(work.cell));
+  const { tables } = await readSchema(platform, platform.cell(operation.destination));
   await purgeCopy(work, tables, operation.epoch);
   await forgetRanges(work.cell, operation.organizationId, operation.epoch);
 }

@@ -9,6 +9,7 @@ import { isToolingReason, REASONS, STATES } from '../../domain/states';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 import { columns } from '../output';
+import { addEnforcementCommands } from './enforcement';
 import { addErasureCommands } from './erasure';
 import { conclude } from './moves';
 
@@ -149,6 +150,7 @@ export function addOrganizationCommands(cli: Cli): void {
     .action(async (id: string) => show(cli, await (await cli.api()).get(path`/organizations/${id}`)));
 
   addErasureCommands(cli, org);
+  addEnforcementCommands(cli, org);
 
   cli.program
     .command('freeze')

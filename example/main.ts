@@ -6,6 +6,7 @@ import express from 'express';
 import { Pool } from 'pg';
 import pino from 'pino';
 import { z } from 'zod';
+import { startCron } from './cron';
 import { pipelineRunner } from './pipelines';
 import { answerErrors, idSchema, organizationRoutes } from './routes';
 
@@ -37,6 +38,7 @@ app.use(guard.errors, answerErrors(logger));
 // 4. Jobs run as their organization, finish during a drain, and are parked while it is frozen.
 const worker = new Worker('pipelines', guard.processor(pipelineRunner(pool)), { connection, concurrency: 8 });
 worker.on('error', logError);
+const cron = startCron(guard, pool, connection, logError);
 
 const server = app.listen(env.PORT, '127.0.0.1', (error) => {
   if (error) throw error;
@@ -46,6 +48,7 @@ const server = app.listen(env.PORT, '127.0.0.1', (error) => {
 async function stop(): Promise<void> {
   await new Promise((closed) => server.close(closed));
   await worker.close();
+  await cron.then((stopCron) => stopCron());
   await Promise.all([pipelines.close(), pool.end()]);
 }
 process.once('SIGTERM', () => void stop());

@@ -116,7 +116,7 @@ async function configure(
     {
       database: stack.postgres[name],
       address: applications.get(name),
-      queues: [{ kind: 'bullmq', url: stack.valkey[name] }],
+      queues: [{ kind: 'bullmq', cellWide: ['cron'], url: stack.valkey[name] }],
     },
   ]);
   const config = {

@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { type Job, Queue, Worker } from 'bullmq';
-import { createGuard, currentOrganization, jobData, withOrganization } from '../../guard';
+import { FlowProducer, type Job, Queue, Worker } from 'bullmq';
+import {
+  createGuard,
+  currentOrganization,
+  jobData,
+  jobSpec,
+  schedulerId,
+  withOrganization,
+} from '../../guard';
 import { servers, until } from '../support/servers';
 import { type Cell, createCell, HIT_FENCE } from './cell';
 
@@ -87,4 +94,39 @@ test('a job that meets the database fence is parked, and comes back by itself', 
 test('any other error fails the job as usual', async () => {
   work = () => cell.pool.query('select 1 / 0');
   expect((await finished(await enqueue('1'))).failedReason).toBe('division by zero');
+});
+
+test('a cell-wide job that meets the fence fails instead of waiting for ever', async () => {
+  work = () => cell.pool.query(HIT_FENCE);
+  expect((await finished(await queue.add('sweep', {}))).failedReason).toBe('CW001');
+});
+
+test('bulk jobs and every member of a flow run as their organization', async () => {
+  const flows = new FlowProducer({ connection });
+  const leaf = { name: 'step', queueName: queue.name };
+  await withOrganization('7', async () => {
+    await queue.addBulk([{ name: 'one', data: {} }].map(jobSpec));
+    await flows.add(jobSpec({ ...leaf, children: [{ ...leaf, children: [leaf] }] }));
+  });
+  await flows.close();
+  await until(async () => (await queue.getCompletedCount()) === 4);
+  expect((await queue.getCompleted()).map((job) => job.returnvalue)).toEqual(['7', '7', '7', '7']);
+});
+
+test.each([
+  { state: 'read_only_initialization', reason: 'migration' },
+  { state: 'read_only', reason: 'legal' },
+  { state: 'soft_deleted' },
+  { residence: 'incoming' },
+  { residence: 'away' },
+] as const)('with %j a cron job is skipped and logged, and keeps its schedule', async (standing) => {
+  await cell.set('skipped', standing);
+  const schedule = () =>
+    queue.upsertJobScheduler(schedulerId('digest'), { every: 3_600_000 }, jobSpec({ name: 'digest' }));
+  const job = await withOrganization('skipped', schedule);
+  const neighbours = await withOrganization('neighbour', schedule);
+  expect((await finished(neighbours)).returnvalue).toBe('neighbour');
+  expect(await finished(job)).toMatchObject({ returnvalue: null, failedReason: undefined });
+  expect(parked).toMatchObject([{ organization_id: 'skipped', worker: 'digest', jid: job.id }]);
+  expect(await queue.getDelayedCount()).toBe(2);
 });

@@ -40,3 +40,9 @@ create view cellwright.inactive_organizations as
   select organization_id as id from cellwright.fences where state <> 4 or residence <> 'home';
 
 grant select on cellwright.policy, cellwright.inactive_organizations to public;
+
+-- The view reads this alone, so its cost follows the inactive organizations and not all of them.
+create index inactive_fences on cellwright.fences (organization_id) where state <> 4 or residence <> 'home';
+
+-- Lets the application call cellwright.owner_expression.
+grant select on cellwright.tables to public;

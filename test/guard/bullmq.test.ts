@@ -126,7 +126,8 @@ test.each([
   const job = await withOrganization('skipped', schedule);
   const neighbours = await withOrganization('neighbour', schedule);
   expect((await finished(neighbours)).returnvalue).toBe('neighbour');
-  expect(await finished(job)).toMatchObject({ returnvalue: null, failedReason: undefined });
+  expect((await finished(job)).returnvalue).toBeNull();
+  expect(await job.isCompleted()).toBe(true);
   expect(parked).toMatchObject([{ organization_id: 'skipped', worker: 'digest', jid: job.id }]);
   expect(await queue.getDelayedCount()).toBe(2);
 });

@@ -1,38 +1,18 @@
 // The steps of read-only mode, shared by plain holds and moves.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
 import { placeHold } from '../db/control/holds';
-import {
-  auditOperation,
-  decideOutcome,
-  setStage,
-  unfinishedOperations,
-  type HoldingRecord,
-} from '../db/control/operations';
+import { decideOutcome, setStage, unfinishedOperations, type HoldingRecord } from '../db/control/operations';
 import { fire, getOrganization, markClosing } from '../db/control/organizations';
 import { NAMED_PER_KIND, type Blocker } from '../domain/blockers';
-import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';
 import { GUARD_LEASE_MS } from '../domain/fence';
 import { SYSTEM } from '../domain/lifecycle';
 import { hasReached, type Wait } from '../domain/operation';
 import { readSchema, unfencedTables } from '../services/checks';
 import type { Cell } from '../services/platform';
-import { readJobs, watchJobs, type Watches } from '../services/readiness';
 import { advance, type Attempt } from './attempt';
 import { syncFence } from './fence';
 import { keepingUp } from './move/follow';
-import { liftJobs } from './transit';
 import { earlierWriters, untilClear } from './waiting';
-
-// Only a saving: a watch that has read once reads again in milliseconds, and a lost one starts over.
-const watchesByOperation = new LRUCache<string, Watches>({ max: 200 });
-
-export function watchesOf({ operation }: Attempt, cell: Cell): Watches {
-  const key = `${operation.id} ${cell.name}`;
-  const watches = watchesByOperation.get(key) ?? watchJobs(cell, operation.organizationId);
-  watchesByOperation.set(key, watches);
-  return watches;
-}
 
 async function homeOf({ platform, operation }: Attempt): Promise<Cell> {
   return platform.cell((await getOrganization(platform.control, operation.organizationId)).cell);
@@ -53,54 +33,6 @@ export async function startReadOnly(attempt: Attempt<HoldingRecord>): Promise<vo
   await syncFence(attempt.platform, organizationId);
   // After this, no guard can still believe that the organization is active.
   await sleep(GUARD_LEASE_MS);
-}
-
-/** Waits for two clean readings in a row. One could fall between a job's end and its follow-up. */
-export async function drainJobs(attempt: Attempt, { patienceMs, waived }: Wait): Promise<Blocker[]> {
-  const { platform, operation } = attempt;
-  const { organizationId } = operation;
-  const organization = await getOrganization(platform.control, organizationId);
-  // A hold that is not a move loses no queue: later jobs stay, parked. So do all, once it is read-only.
-  const stays = operation.kind === 'move' ? [] : LATER_KINDS;
-  if (hasReached(operation, 'drained') || (operation.kind !== 'move' && organization.state === 'read_only'))
-    return [];
-
-  const cell = platform.cell(organization.cell);
-  const watches = watchesOf(attempt, cell);
-  const kinds = WAITING_KINDS.filter((kind) => waived.includes(kind) && !stays.includes(kind));
-  const destination = operation.kind === 'move' ? operation.destination : undefined;
-  let cutOff: Blocker[] = [];
-
-  const read = async (): Promise<Blocker[]> => {
-    if (kinds.length > 0) {
-      await liftJobs(platform, {
-        organizationId,
-        cell: cell.name,
-        destination,
-        watches,
-        kinds,
-        whileAllowed: (save) => advance(attempt, save),
-      });
-    }
-    const found = (await readJobs(watches)).blockers.filter(
-      ({ kind }) => !stays.some((later) => later === kind),
-    );
-    // A waiting job that could not be lifted is part of a flow that is running, and shares its fate.
-    const isCutOff = ({ kind }: Blocker): boolean =>
-      waived.includes(kind) && (waived.includes('running') || kind === 'unattributed');
-    cutOff = found.filter(isCutOff);
-    return found.filter((blocker) => !isCutOff(blocker));
-  };
-  const readTwice = async (): Promise<Blocker[]> => {
-    const first = await read();
-    return first.length > 0 ? first : read();
-  };
-
-  const blockers = await untilClear(attempt, patienceMs, readTwice, keepingUp(attempt));
-  if (blockers.length === 0 && cutOff.length > 0) {
-    await auditOperation(platform.control, operation, 'cut_off', SYSTEM, { blockers: cutOff });
-  }
-  return blockers;
 }
 
 /** Closes the fence, outwaits the writers it had let in, and only then records state 6. */

@@ -2,11 +2,13 @@ import type { OperationRef } from '../domain/operation';
 import type { Platform } from '../services/platform';
 import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
 import { settleClaims } from './claims';
+import { cancelCi, drainJobs } from './drain';
 import { eraseJobs, eraseRows, proveErasure, reportFailure } from './erasure/erase';
 import { checkErasure, planErasure, sealEverywhere, startDeletion } from './erasure/survey';
 import { syncFence } from './fence';
-import { confirmReadOnly, drainJobs, startReadOnly } from './freeze';
+import { confirmReadOnly, startReadOnly } from './freeze';
 import { applyCommand } from './lifecycle';
+import { handOverMigrations, pauseMigrations, resumeMigrations } from './move/background';
 import { copyTables, verifyCopy } from './move/copy';
 import { keepUp } from './move/follow';
 import { foreseeBlockers } from './move/foresee';
@@ -28,7 +30,9 @@ const undecidedSteps = {
   verifyCopy,
   foreseeBlockers,
   keepUp,
+  pauseMigrations,
   startReadOnly,
+  cancelCi,
   drainJobs,
   confirmReadOnly,
   sealSource,
@@ -45,6 +49,8 @@ const otherSteps = {
   discardCopy,
   clearLog,
   retireFence,
+  handOverMigrations,
+  resumeMigrations,
   carryLateJobs,
   purgeSource,
   eraseJobs,

@@ -6,18 +6,16 @@ import { Refusal } from '../domain/errors';
 import type { CarriedJob, JobStore } from '../queues/store';
 import { log } from '../services/log';
 import type { Platform } from '../services/platform';
-import type { Watches } from '../services/readiness';
+import type { Readiness } from '../services/readiness';
 
 const BATCH = 200;
 
 type Carried = InTransit<CarriedJob>;
 
 export interface Lift {
-  organizationId: string;
-  cell: string;
+  from: Readiness;
   /** Where they are bound, if that is known. */
   destination?: string;
-  watches: Watches;
   kinds: JobKind[];
   /** Runs `save` in a transaction, unless it has become too late to take jobs from this cell. */
   whileAllowed: (save: (tx: Session) => Promise<Carried[]>) => Promise<Carried[]>;
@@ -25,12 +23,13 @@ export interface Lift {
 
 /** Takes waiting jobs off a cell. Each is saved before it is removed, so a crash at any point loses none. */
 export async function liftJobs(platform: Platform, lift: Lift): Promise<void> {
-  for (const [store, watch] of lift.watches) {
+  const { organizationId, cell, watches } = lift.from;
+  for (const [store, watch] of watches) {
     const batch: CarriedJob[] = [];
     const flush = async (): Promise<void> => {
       if (lift.destination) storeOf(platform, lift.destination, store);
       const saved = await lift.whileAllowed((tx) =>
-        saveJobs(tx, lift.organizationId, lift.cell, store, batch.splice(0)),
+        saveJobs(tx, organizationId, cell.name, store, batch.splice(0)),
       );
       await removeFromStores(platform, saved);
     };

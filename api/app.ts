@@ -15,6 +15,7 @@ import { lifecycleRoutes } from './routes/lifecycle';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
+import { readinessRoutes } from './routes/readiness';
 import { topologyRoutes } from './routes/topology';
 import { userRoutes } from './routes/users';
 import type { Workflows } from './workflows';
@@ -26,6 +27,7 @@ const ROUTES = [
   ...lifecycleRoutes,
   ...holdRoutes,
   ...enforcementRoutes,
+  ...readinessRoutes,
   ...erasureRoutes,
   ...moveRoutes,
   ...operationRoutes,

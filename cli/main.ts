@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { addMoveCommands } from './commands/moves';
 import { addOrganizationCommands } from './commands/organizations';
+import { addReadinessCommand } from './commands/readiness';
 import { addSetupCommands } from './commands/setup';
 import { Cli } from './context';
 import { EXIT, note } from './output';
@@ -19,6 +20,7 @@ const cli = new Cli(
 );
 addSetupCommands(cli);
 addOrganizationCommands(cli);
+addReadinessCommand(cli);
 addMoveCommands(cli);
 
 cli.program.parseAsync().catch(async (error: unknown) => {

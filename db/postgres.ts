@@ -124,6 +124,7 @@ export const SQLSTATE = {
   uniqueViolation: '23505',
   undefinedTable: '42P01',
   lockNotAvailable: '55P03',
+  fenced: 'CW001',
   deadlock: '40P01',
 } as const;
 

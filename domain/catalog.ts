@@ -74,7 +74,7 @@ export function findNamed<T>(items: T[], typed: string, nameOf: (item: T) => str
   return alike.length === 1 ? alike[0] : undefined;
 }
 
-export function findTable(tables: Table[], typed: string): Table | undefined {
+export function findTable<T extends Table>(tables: T[], typed: string): T | undefined {
   const qualified = (table: Table): string => `${table.schema}.${table.name}`;
   return findNamed(tables, typed, qualified) ?? findNamed(tables, `public.${typed}`, qualified);
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { cutoverSchema } from './cutover';
 import { durationSchema } from './duration';
 import { organizationIdSchema } from './organization';
 import { applicationTypeSchema } from './topology';
@@ -91,6 +92,7 @@ export const configSchema = z.strictObject({
     .record(applicationTypeSchema, z.string().regex(/(?<!:):value\b/, 'expected a query that uses :value'))
     .default({}),
   claimTimeout: durationSchema.prefault('10m'),
+  cutover: cutoverSchema.prefault({}),
   keepSource: durationSchema.prefault('24h'),
   copy: z
     .strictObject({

@@ -1,4 +1,4 @@
-import type { JobKind, Reading } from '../domain/blockers';
+import type { Blocker, JobKind, Reading } from '../domain/blockers';
 
 /** Waiting work lifted out of a store, whole enough to be put into another: a job, a flow or a cron entry. */
 export interface CarriedJob {
@@ -15,6 +15,11 @@ export interface CarriedJob {
 export interface JobWatch {
   /** Misses no job that was unfinished throughout the call. Rejects if the store cannot be read. */
   read(): Promise<Reading>;
+  /**
+   * For a job system whose readings can miss a running job. Called after a clean reading, it returns a check
+   * that lists the processes not heard from since. Once that list is empty, the next reading is to be trusted.
+   */
+  gap?(): () => Promise<Blocker[]>;
   /** Yields the waiting work of these kinds, and leaves it in the store. */
   export(kinds: readonly JobKind[]): AsyncIterable<CarriedJob>;
 }

@@ -8,6 +8,7 @@ import { Supervisor } from './supervisor';
 export async function freeze(supervisor: Supervisor): Promise<void> {
   supervisor.phase = 'draining';
   await brief.startReadOnly(supervisor.operation);
+  await brief.cancelCi(supervisor.operation);
   await supervisor.clear('drainJobs');
   await supervisor.clear('confirmReadOnly');
 }

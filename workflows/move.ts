@@ -33,11 +33,12 @@ async function move(supervisor: Supervisor, { autoApprove }: MoveOptions): Promi
   supervisor.phase = 'copying';
   await long.copyTables(operation);
   await long.verifyCopy(operation);
-  await supervisor.clear('foreseeBlockers');
+  await supervisor.clear('foreseeBlockers', ['batch']);
   if (!autoApprove) {
     await supervisor.ask('awaiting_approval', [], () => long.keepUp(operation));
     await long.verifyCopy(operation); // An approval can take days.
   }
+  await brief.pauseMigrations(operation); // Now, so that no running batch is waited for inside the pause.
   await supervisor.clear('foreseeBlockers');
 
   await freeze(supervisor); // The pause begins.
@@ -53,6 +54,8 @@ async function complete(supervisor: Supervisor, { keepSourceMs }: MoveOptions): 
   await brief.releaseHold(operation); // The pause ends.
   await brief.retireFence(operation);
   await long.deliverCarriedJobs(operation);
+  await long.handOverMigrations(operation);
+  await brief.resumeMigrations(operation);
   return supervisor.finish(() =>
     startChild(retireSource, {
       workflowId: retirementIdOf(operation),
@@ -65,6 +68,7 @@ async function complete(supervisor: Supervisor, { keepSourceMs }: MoveOptions): 
 async function undo(supervisor: Supervisor): Promise<FinalStatus> {
   const { operation } = supervisor;
   await brief.releaseHold(operation);
+  await brief.resumeMigrations(operation);
   await Promise.all([long.deliverCarriedJobs(operation), long.discardCopy(operation)]);
   await long.clearLog(operation, false);
   return supervisor.finish(() => long.clearLog(operation, true));

@@ -87,10 +87,10 @@ export class Supervisor {
   }
 
   /** Repeats a step until nothing blocks it, and asks the operator whenever that takes too long. */
-  async clear(step: WaitingStep): Promise<void> {
+  async clear(step: WaitingStep, ignoring: BlockerKind[] = []): Promise<void> {
     const { escalateAfterMs } = this.input.options;
     const wait = (steps: typeof long, patienceMs: number | null): Promise<Blocker[]> =>
-      steps[step](this.operation, { patienceMs, waived: this.waived });
+      steps[step](this.operation, { patienceMs, waived: [...this.waived, ...ignoring] });
 
     let blockers = await wait(brief, Math.min(BRIEF_MS, escalateAfterMs));
     const hopeless = blockers.some((blocker) => outlasts(blocker, Date.now() + escalateAfterMs));

@@ -13,7 +13,7 @@ import { refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
 import type { Failure } from '../../domain/operation';
 import { loadSchema } from '../../services/checks';
-import { readJobs, watchJobs } from '../../services/readiness';
+import { Readiness } from '../../services/readiness';
 import { workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { pace } from '../pace';
@@ -60,10 +60,10 @@ export async function eraseJobs({ platform, operation, signal }: ErasureAttempt)
   await reportErasure(platform.control, id, { step: 'removing jobs' });
   const deadline = Date.now() + options.escalateAfterMs;
   for (const cell of platform.cells) {
-    const watches = watchJobs(cell, organizationId);
+    const readiness = new Readiness(platform, cell, organizationId);
     for (let pass = 1; ; pass++) {
       // Read first: a job that ends after the sweep would leave its record behind.
-      const left = (await readJobs(watches)).blockers.filter(({ kind }) => kind !== 'unattributed');
+      const left = (await readiness.jobs()).blockers.filter(({ kind }) => kind !== 'unattributed');
       for (const store of cell.stores.values())
         await addErasedJobs(platform.control, id, await store.erase(organizationId));
       if (left.length === 0) break;

@@ -1,9 +1,7 @@
-import { listWriters } from '../../db/cell/writers';
-import type { Blocker } from '../../domain/blockers';
+import { combine, type Blocker } from '../../domain/blockers';
 import { foreseeable, WAITING_KINDS } from '../../domain/drain';
 import { hasReached, type Wait } from '../../domain/operation';
-import { readJobs } from '../../services/readiness';
-import { watchesOf } from '../freeze';
+import { readinessOf } from '../drain';
 import { storeOf } from '../transit';
 import { untilClear } from '../waiting';
 import { Follower } from './follow';
@@ -15,12 +13,12 @@ export async function foreseenBlockers(attempt: MoveAttempt, waived: Wait['waive
   if (WAITING_KINDS.some((kind) => waived.includes(kind))) {
     for (const name of source.stores.keys()) storeOf(platform, operation.destination, name);
   }
-  const [jobs, writers] = await Promise.all([
-    readJobs(watchesOf(attempt, source)),
-    listWriters(source.db, operation.organizationId, 'own'),
+  const readiness = readinessOf(attempt, source);
+  const readings = await Promise.all([
+    readiness.cutover([platform.cell(operation.destination)]),
+    readiness.transactions(),
   ]);
-  const blockers = [...jobs.blockers, ...writers.map((writer) => writer.blocker)];
-  return foreseeable({ ...jobs, blockers }, Date.now()).filter(({ kind }) => !waived.includes(kind));
+  return foreseeable(combine(readings), Date.now()).filter(({ kind }) => !waived.includes(kind));
 }
 
 /** Waits, with the organization still writable, for a moment at which its pause would be short. */

@@ -17,8 +17,8 @@ import { hasReached } from '../../domain/operation';
 import type { Schema } from '../../domain/schema';
 import { loadSchema, readSchema } from '../../services/checks';
 import { workIn } from '../attempt';
+import { readinessOf } from '../drain';
 import { syncFence } from '../fence';
-import { watchesOf } from '../freeze';
 import { deliverJobs, liftJobs } from '../transit';
 import type { MoveAttempt } from './route';
 
@@ -60,9 +60,7 @@ export async function carryLateJobs(attempt: MoveAttempt): Promise<boolean> {
   const placement = await readPlacement(platform.control, organizationId);
   if (!placement || placement.state === 'deletion_in_progress') return false;
   await liftJobs(platform, {
-    organizationId,
-    cell,
-    watches: watchesOf(attempt, platform.cell(cell)),
+    from: readinessOf(attempt, platform.cell(cell)),
     kinds: WAITING_KINDS,
     whileAllowed: (save) =>
       changeOrganization(platform.control, organizationId, async (tx, home) =>

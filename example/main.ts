@@ -7,11 +7,23 @@ import { Pool } from 'pg';
 import pino from 'pino';
 import { z } from 'zod';
 import { startCron } from './cron';
+import { gitRoutes } from './git';
+import { graphqlRoutes } from './graphql';
+import { lfsRoutes } from './lfs';
+import { pageRoutes } from './pages';
 import { pipelineRunner } from './pipelines';
-import { answerErrors, idSchema, organizationRoutes } from './routes';
+import { registryRoutes } from './registry';
+import { answerErrors, organizationRoutes } from './routes';
+import { organizationOf } from './scope';
+import { authorize, signInRoutes } from './sign-in';
 
 const env = z
-  .object({ DATABASE_URL: z.string(), REDIS_URL: z.string(), PORT: z.coerce.number().default(3000) })
+  .object({
+    DATABASE_URL: z.string(),
+    REDIS_URL: z.string(),
+    REPOSITORIES_DIR: z.string(),
+    PORT: z.coerce.number().default(3000),
+  })
   .parse(process.env);
 
 const logger = pino(process.stderr);
@@ -25,11 +37,20 @@ const guard = createGuard({ pool, logger });
 
 const app = express();
 app.get('/healthz', (_request, response) => response.sendStatus(200));
+app.use('/organizations/:organizationId', signInRoutes(pool, guard));
 app.use(
   '/organizations/:organizationId',
-  // 2. Say which organization a request is about. Authorization would go just before this.
-  guard.requests((request) => idSchema.parse(request.params.organizationId)),
+  // Authorization comes first, so that a stranger learns nothing of a freeze.
+  authorize(pool, guard),
+  // These entry points declare a stance of their own, because the method does not tell what they write.
+  graphqlRoutes(pool, guard),
+  gitRoutes(pool, guard, env.REPOSITORIES_DIR),
+  lfsRoutes(pool, guard),
+  registryRoutes(guard),
+  // 2. Say which organization a request is about. From here on, all but GET, HEAD and OPTIONS is a write.
+  guard.requests(organizationOf),
   express.json(),
+  pageRoutes(pool, guard),
   organizationRoutes(pool, pipelines),
 );
 // 3. A write that was already under way when the fence closed gets the same refusal.

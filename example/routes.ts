@@ -4,10 +4,10 @@ import { type ErrorRequestHandler, type Response, Router } from 'express';
 import type { Pool } from 'pg';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import { idSchema, textSchema } from './scope';
 
-/** One spelling per id: PostgreSQL would take `007` for 7, and the guard would not. */
-export const idSchema = z.string().regex(/^[1-9]\d{0,17}$/, 'expected an id');
-const textSchema = z.string().regex(/^[^\0]+$/, 'expected text');
+export const CREATE_ISSUE = `insert into issues (organization_id, project_id, title)
+  select organization_id, id, $3 from projects where organization_id = $1 and id = $2 returning *`;
 
 type Row = { id: string };
 
@@ -38,8 +38,7 @@ export function organizationRoutes(pool: Pool, pipelines: Queue): Router {
 
   routes.post('/projects/:projectId/issues', async (request, response) => {
     const [issue] = await query(
-      `insert into issues (organization_id, project_id, title)
-       select organization_id, id, $3 from projects where organization_id = $1 and id = $2 returning *`,
+      CREATE_ISSUE,
       idSchema.parse(request.params.projectId),
       z.object({ title: textSchema }).parse(request.body).title,
     );

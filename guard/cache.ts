@@ -7,6 +7,9 @@ import { organizationIdSchema } from '../domain/organization';
 import { UNADOPTED } from '../domain/refusal';
 import type { Logger } from './logger';
 
+/** Stands for no organization. It has no fence, so only instance maintenance bears on it. */
+export const NOBODY = '';
+
 const MAX_ORGANIZATIONS = 10_000;
 
 /** Long enough to queue for a connection in a busy pool, short enough to answer before a client gives up. */
@@ -45,7 +48,7 @@ export class StandingCache {
    */
   async get(id: string, maxAgeMs = GUARD_LEASE_MS): Promise<Standing | null> {
     // Such an id cannot be adopted, and a NUL in it would fail the read it shares with other organizations.
-    if (!organizationIdSchema.safeParse(id).success) return UNADOPTED;
+    if (id !== NOBODY && !organizationIdSchema.safeParse(id).success) return this.get(NOBODY, maxAgeMs);
 
     const oldest = performance.now() - maxAgeMs;
     // A read already under way may be too old or lack this id. The one after it is neither.
@@ -69,9 +72,14 @@ export class StandingCache {
     this.wanted.clear();
     const sentAt = performance.now();
     try {
-      const { version, byOrganization } = await withinTimeout(readStandings(this.pool, ids, TIMEOUT_MS));
+      const { version, maintenance, byOrganization } = await withinTimeout(
+        readStandings(this.pool, ids, TIMEOUT_MS),
+      );
       if (version !== this.version) this.entries.clear();
-      for (const id of ids) this.entries.set(id, byOrganization.get(id) ?? UNADOPTED);
+      for (const id of ids) {
+        const standing = byOrganization.get(id) ?? UNADOPTED;
+        this.entries.set(id, maintenance ? { ...standing, maintenance } : standing);
+      }
       this.version = version;
       this.confirmedAt = sentAt;
       this.failing = false;

@@ -53,7 +53,12 @@ export async function startApplication(
     name: 'The example application',
     directory,
     command: [process.execPath, join(EXAMPLE, 'main.js')],
-    env: { DATABASE_URL: cell.database, REDIS_URL: cell.redis, PORT: String(port) },
+    env: {
+      DATABASE_URL: cell.database,
+      REDIS_URL: cell.redis,
+      REPOSITORIES_DIR: join(directory, 'repositories'),
+      PORT: String(port),
+    },
     stopSignal: 'TERM',
     probe: () => expectOk(`${url}/healthz`),
   });

@@ -5,12 +5,14 @@ import { type Reason, stateNamed } from '../../domain/states';
 export interface Standings {
   /** While the cell's fence version stays at this value, no standing has changed. */
   version: string;
+  maintenance: boolean;
   /** Leaves out the organizations that have no fence. */
   byOrganization: Map<string, Standing>;
 }
 
 interface Row {
   version: string;
+  maintenance: boolean;
   replica: boolean;
   id: string | null;
   state: number;
@@ -21,7 +23,7 @@ interface Row {
 /** One unnamed statement: it has one snapshot, and leaves nothing on the session for a pooler to lose. */
 export async function readStandings(pool: Pool, ids: string[], timeoutMs: number): Promise<Standings> {
   const query = {
-    text: `select c.fence_version::text as version, pg_is_in_recovery() as replica,
+    text: `select c.fence_version::text as version, c.maintenance, pg_is_in_recovery() as replica,
                   f.organization_id as id, f.state, f.reason, f.residence
            from cellwright.cell c
            left join cellwright.fences f on f.organization_id = any($1::text[])`,
@@ -38,17 +40,18 @@ export async function readStandings(pool: Pool, ids: string[], timeoutMs: number
   for (const { id, state, reason, residence } of rows) {
     if (id !== null) byOrganization.set(id, { state: stateNamed(state), reason, residence });
   }
-  return { version: cell.version, byOrganization };
+  return { version: cell.version, maintenance: cell.maintenance, byOrganization };
 }
 
 /** Whether the fence trigger raised this error, or one that a library wrapped in it. */
 export function isFenceError(error: unknown): boolean {
   const seen = new Set<unknown>();
-  let link = error as { code?: unknown; cause?: unknown } | null | undefined;
+  let link = error as { code?: unknown; cause?: unknown; originalError?: unknown } | null | undefined;
   while (link && !seen.has(link)) {
     if (link.code === 'CW001') return true;
     seen.add(link);
-    link = link.cause as typeof link;
+    // GraphQL's errors have a name of their own for the cause.
+    link = (link.cause ?? link.originalError) as typeof link;
   }
   return false;
 }

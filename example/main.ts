@@ -6,6 +6,7 @@ import express from 'express';
 import { Pool } from 'pg';
 import pino from 'pino';
 import { z } from 'zod';
+import { startBackfill } from './backfill';
 import { startCron } from './cron';
 import { gitRoutes } from './git';
 import { graphqlRoutes } from './graphql';
@@ -60,6 +61,7 @@ app.use(guard.errors, answerErrors(logger));
 const worker = new Worker('pipelines', guard.processor(pipelineRunner(pool)), { connection, concurrency: 8 });
 worker.on('error', logError);
 const cron = startCron(guard, pool, connection, logError);
+const stopBackfill = startBackfill(pool, logError);
 
 const server = app.listen(env.PORT, '127.0.0.1', (error) => {
   if (error) throw error;
@@ -69,6 +71,7 @@ const server = app.listen(env.PORT, '127.0.0.1', (error) => {
 async function stop(): Promise<void> {
   await new Promise((closed) => server.close(closed));
   await worker.close();
+  await stopBackfill();
   await cron.then((stopCron) => stopCron());
   await Promise.all([pipelines.close(), pool.end()]);
 }

@@ -6,8 +6,8 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { idSchema, textSchema } from './scope';
 
-export const CREATE_ISSUE = `insert into issues (organization_id, project_id, title)
-  select organization_id, id, $3 from projects where organization_id = $1 and id = $2 returning *`;
+export const CREATE_ISSUE = `insert into issues (organization_id, project_id, title, search_title)
+  select organization_id, id, $3, lower($3) from projects where organization_id = $1 and id = $2 returning *`;
 
 type Row = { id: string };
 

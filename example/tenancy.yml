@@ -15,3 +15,5 @@ tables:
   public.loose_foreign_keys_deleted_records: { key: organization_id }
   public.plans: reference # the same rows in every cell: checked, never moved
   public.schema_migrations: local # belongs to the cell
+  public.background_migrations: local
+  public.migration_batches: local

@@ -8,7 +8,13 @@ const dist = join(__dirname, '..');
 for (const folder of ['db/cell/migrations', 'db/control/migrations']) {
   cpSync(join(dist, '..', folder), join(dist, folder), { recursive: true });
 }
-for (const file of ['example/schema.sql', 'example/seed.sql', 'example/tenancy.yml']) {
+for (const file of [
+  'example/schema.sql',
+  'example/seed.sql',
+  'example/post-deploy.sql',
+  'example/tenancy.yml',
+  'example/cellwright.yml',
+]) {
   cpSync(join(dist, '..', file), join(dist, file));
 }
 chmodSync(join(dist, 'cli/main.js'), 0o755);

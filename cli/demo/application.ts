@@ -35,6 +35,10 @@ export function createSchema(url: string, seeds: Seed[]): Promise<void> {
   });
 }
 
+export async function enqueueMigrations(url: string): Promise<void> {
+  await withClient(url, (client) => client.query(readFileSync(join(EXAMPLE, 'post-deploy.sql'), 'utf8')));
+}
+
 export async function expectOk(url: string): Promise<void> {
   const response = await fetch(url, { signal: AbortSignal.timeout(5000) });
   const body = await response.text();

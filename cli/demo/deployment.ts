@@ -1,13 +1,20 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { type CellName, type Stack, startStack } from '../stack';
 import { choosePassword, choosePort, HOST } from '../stack/directory';
 import { startServer } from '../stack/server';
-import { createSchema, EXAMPLE, expectOk, type Seed, startApplication } from './application';
+import {
+  createSchema,
+  enqueueMigrations,
+  EXAMPLE,
+  expectOk,
+  type Seed,
+  startApplication,
+} from './application';
 import { startRouter } from './router';
 
 export const CLI = join(__dirname, '../main.js');
@@ -92,6 +99,7 @@ export async function withDeployment<T>(
       }),
     );
     await cellwright(deployment.configFile, ['adopt', '--cell', 'eu-1'], signal);
+    for (const name of CELLS) await enqueueMigrations(stack.postgres[name]);
     announce('Starting the router');
     const router = keep(await startRouter(join(directory, 'router'), deployment, { HOLD_MS }));
     return await work({ ...deployment, routerUrl: router.url });
@@ -120,6 +128,7 @@ async function configure(
     },
   ]);
   const config = {
+    ...(parse(readFileSync(join(EXAMPLE, 'cellwright.yml'), 'utf8')) as object),
     control: stack.postgres.control,
     temporal: { address: stack.temporalAddress },
     api: { listen, adminToken: token },

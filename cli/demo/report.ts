@@ -17,9 +17,10 @@ export function failuresOf(report: Report): string[] {
   const { writes, jobs, neighbours } = report;
   const counts = {
     'acknowledged writes missing from the destination': writes.acknowledged - writes.found,
-    'accepted jobs that never ran': jobs.accepted - jobs.run,
+    'accepted jobs that never ran': jobs.accepted - jobs.run - jobs.canceled,
     'failed requests of the moving organization': report.errors,
     "neighbours' writes missing": neighbours.writes.acknowledged - neighbours.writes.found,
+    // No neighbour is frozen, so a canceled job of theirs is a lost one.
     "neighbours' jobs that never ran": neighbours.jobs.accepted - neighbours.jobs.run,
     "neighbours' errors": neighbours.errors,
   };
@@ -36,7 +37,7 @@ export function formatReport(report: Report): string {
 Rows moved          ${n(report.rowsMoved)} in ${(report.moveMs / 1000).toFixed(1)} s
 Write pause         ${n(report.pauseMs)} ms, the longest gap between acknowledged writes
 Writes              ${n(writes.acknowledged)} acknowledged, ${n(writes.found)} found on the destination
-Jobs                ${n(jobs.accepted)} accepted, ${n(jobs.run)} run
+Jobs                ${n(jobs.accepted)} accepted, ${n(jobs.run)} run, ${n(jobs.canceled)} canceled by the freeze
 Failed requests     ${n(report.errors)}, through the router and with no retries by clients
 Neighbours' writes  ${n(neighbours.writes.acknowledged)} acknowledged, ${n(neighbours.writes.found)} found
 Neighbours' jobs    ${n(neighbours.jobs.accepted)} accepted, ${n(neighbours.jobs.run)} run

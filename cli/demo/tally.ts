@@ -6,7 +6,7 @@ import { type Table, TEXT_COLUMN, type Write } from './traffic';
 /** What clients were promised, beside what a cell holds. */
 export interface Tally {
   writes: { acknowledged: number; found: number };
-  jobs: { accepted: number; run: number };
+  jobs: { accepted: number; run: number; canceled: number };
 }
 
 /** Looks for each write by id and text. Jobs may still be running, so it waits up to `patienceMs` for them. */
@@ -24,8 +24,9 @@ export function tally(
     const deadline = performance.now() + patienceMs;
     for (;;) {
       const run = await count(client, 'pipelines', writes, `status = 'passed'`);
-      if (run === accepted || performance.now() > deadline) {
-        return { writes: { acknowledged: writes.length, found }, jobs: { accepted, run } };
+      const canceled = await count(client, 'pipelines', writes, `status = 'canceled'`);
+      if (run + canceled === accepted || performance.now() > deadline) {
+        return { writes: { acknowledged: writes.length, found }, jobs: { accepted, run, canceled } };
       }
       await sleep(100, undefined, { signal });
     }

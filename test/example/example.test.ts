@@ -53,11 +53,21 @@ test("the demo's tally finds the example's writes and jobs, and notices when one
     await write('pipelines', 'projects/1', 'ref'),
   ];
   const whole = await tally(cell.url, writes, 30_000);
-  expect(whole).toEqual({ writes: { acknowledged: 3, found: 3 }, jobs: { accepted: 1, run: 1 } });
+  expect(whole).toEqual({
+    writes: { acknowledged: 3, found: 3 },
+    jobs: { accepted: 1, run: 1, canceled: 0 },
+  });
 
   const rest = { rowsMoved: 1, moveMs: 1, pauseMs: 1, writesAfterMove: 1, errors: 0 };
   const report = { ...rest, ...whole, neighbours: { ...whole, errors: 0 } };
   expect(failuresOf(report)).toEqual([]);
+
+  await query(cell.url, `update pipelines set status = 'canceled'`);
+  const canceled = await tally(cell.url, writes, 0);
+  expect(canceled.jobs).toEqual({ accepted: 1, run: 0, canceled: 1 });
+  expect(failuresOf({ ...report, ...canceled, neighbours: { ...canceled, errors: 0 } })).toEqual([
+    "neighbours' jobs that never ran: 1",
+  ]);
 
   await query(cell.url, `delete from notes where id = ${note.id}; update pipelines set status = 'pending'`);
   expect(failuresOf({ ...report, ...(await tally(cell.url, writes, 0)) })).toEqual([

@@ -6,11 +6,12 @@ import { inTransaction } from './scope';
 const NAME = 'backfill_search_title';
 const REST_MS = 200;
 
-/** Safe to repeat. It skips what the cell does not serve: a move's copy must stay as the move wrote it. */
+/** Safe to repeat. It skips organizations that are deleted or not at home here, whose rows no role may write. */
 const BACKFILL = `
   with batch as (select distinct organization_id from issues where id between $1 and $2),
   served as materialized (
-    select organization_id from batch, cellwright.decide(organization_id::text, 'read') where status is null
+    select organization_id from batch, cellwright.decide(organization_id::text, 'write')
+    where code is distinct from 'organization_unavailable'
   )
   update issues set search_title = lower(title)
   where id between $1 and $2 and search_title is null and organization_id in (select * from served)`;

@@ -12,6 +12,7 @@ afterAll(() => rmSync(directory, { recursive: true }));
 const seeds = [
   { name: 'Moving', issues: 2000 },
   { name: 'Held', issues: 8 },
+  { name: 'Deleted', issues: 8 },
 ];
 const FINISHED = `select from background_migrations where status = 'finished'`;
 const unfilled = (id: number) =>
@@ -36,6 +37,7 @@ test('a move cancels a running pipeline, and its destination finishes the backfi
        update background_migrations set status = 'active', batch_size = 1`,
     );
     await cellwright(configFile, ['freeze', '2', '--reason', 'incident'], signal);
+    await cellwright(configFile, ['org', 'soft-delete', '3'], signal);
     await fetch(`${routerUrl}/organizations/1/projects/1/pipelines`, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
@@ -52,12 +54,13 @@ test('a move cancels a running pipeline, and its destination finishes the backfi
     expect(await query(destination, 'select id from issues')).toHaveLength(2000);
     expect(await query(destination, unfilled(1))).toEqual([]);
 
-    // The source goes on, past the copy that was left there and through the neighbour's hold.
+    // The source goes on, past the copy left there and the deleted organization, and through the hold.
     const left = await query(source, `${unfilled(1)} order by id`);
     expect(left.length).toBeGreaterThan(0);
     await query(source, 'update background_migrations set batch_size = 500');
     await untilFound(source, FINISHED);
     expect(await query(source, `${unfilled(1)} order by id`)).toEqual(left);
     expect(await query(source, unfilled(2))).toEqual([]);
+    expect(await query(source, unfilled(3))).toHaveLength(8);
   });
 }, 180_000);

@@ -7,6 +7,7 @@ import { eraseJobs, eraseRows, proveErasure, reportFailure } from './erasure/era
 import { checkErasure, planErasure, sealEverywhere, startDeletion } from './erasure/survey';
 import { syncFence } from './fence';
 import { confirmReadOnly, startReadOnly } from './freeze';
+import { copyStores, discardStores, eraseStores, recopyStores, syncStores } from './hooks';
 import { applyCommand } from './lifecycle';
 import { handOverMigrations, pauseMigrations, resumeMigrations } from './move/background';
 import { copyTables, verifyCopy } from './move/copy';
@@ -15,6 +16,7 @@ import { foreseeBlockers } from './move/foresee';
 import { checkCells, checkRows, concludeDryRun, purgeLeftover, startCapture } from './move/preflight';
 import { carryLateJobs, clearLog, discardCopy, purgeSource, retireFence } from './move/purge';
 import { applyLastRound, awaitReplicas, flipTopology, sealSource } from './move/switch';
+import { draftNotice, sendNotice } from './notice';
 import * as operationSteps from './operation';
 import { awaitCreation, provision } from './provision';
 import { deliverJobs } from './transit';
@@ -28,6 +30,8 @@ const undecidedSteps = {
   concludeDryRun,
   copyTables,
   verifyCopy,
+  copyStores,
+  recopyStores,
   foreseeBlockers,
   keepUp,
   pauseMigrations,
@@ -36,6 +40,7 @@ const undecidedSteps = {
   drainJobs,
   confirmReadOnly,
   sealSource,
+  syncStores,
   applyLastRound,
   awaitReplicas,
   flipTopology,
@@ -47,6 +52,7 @@ const undecidedSteps = {
 const otherSteps = {
   ...operationSteps,
   discardCopy,
+  discardStores,
   clearLog,
   retireFence,
   handOverMigrations,
@@ -55,10 +61,20 @@ const otherSteps = {
   purgeSource,
   eraseJobs,
   eraseRows,
+  eraseStores,
   proveErasure,
   reportFailure,
+  draftNotice,
 };
-const organizationSteps = { awaitCreation, provision, applyCommand, settleClaims, syncFence, deliverJobs };
+const organizationSteps = {
+  awaitCreation,
+  provision,
+  applyCommand,
+  settleClaims,
+  syncFence,
+  deliverJobs,
+  sendNotice,
+};
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
 export type Activities = {

@@ -16,6 +16,7 @@ import { loadSchema } from '../services/checks';
 import { describeFailure } from '../services/failure';
 import type { Platform } from '../services/platform';
 import { syncFence } from './fence';
+import { provisionStores } from './hooks';
 
 // A worker that stalls halfway must not keep the next attempt waiting.
 const BEGIN = `begin isolation level read committed; set local synchronous_commit = on;
@@ -30,7 +31,9 @@ export async function awaitCreation({ control }: Platform, _organizationId: stri
 export async function provision(platform: Platform, organizationId: string): Promise<void> {
   const organization = await findOrganization(platform.control, organizationId);
   if (organization?.state === 'confirmed') {
-    const failure = await insertRootRow(platform, organization).then(() => undefined, describeFailure);
+    const failure = await insertRootRow(platform, organization)
+      .then(() => provisionStores(platform, organization))
+      .then(() => undefined, describeFailure);
     const trouble = failure && `Provisioning failed, and will be retried: ${failure.message}`;
     await changeOrganization(platform.control, organizationId, async (tx, current) => {
       if (current.state !== 'confirmed') return;

@@ -5,6 +5,7 @@ import type { Platform } from '../services/platform';
 import { authorize } from './access';
 import { authenticator, type Caller } from './auth';
 import { replyOnce } from './idempotency';
+import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
@@ -54,6 +55,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
   app.get('/openapi.json', (_, response) => void response.json(openApiDocument(ROUTES)));
 
   const authenticate = authenticator(platform);
+  app.get('/metrics', metricsHandler(platform, authenticate));
   app.use('/v1', async (request, response, next) => {
     response.locals.caller = await authenticate(request.get('authorization'));
     next();

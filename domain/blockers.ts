@@ -18,8 +18,9 @@ export const blockerSchema = z.object({
     'transaction',
     'unfenced',
     'lag',
+    'hook',
   ]),
-  /** The job's class or name; for a transaction, its application. */
+  /** The job's class or name; for a transaction, its application; for a hook, its name. */
   worker: z.string().optional(),
   id: z.string().optional(),
   queue: z.string().optional(),

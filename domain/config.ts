@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { cutoverSchema } from './cutover';
 import { durationSchema } from './duration';
+import { endpointSchema, hooksSchema } from './hooks';
 import { organizationIdSchema } from './organization';
 import { applicationTypeSchema } from './topology';
 
@@ -75,6 +76,8 @@ export const configSchema = z.strictObject({
     adminToken: z.string().regex(/^[!-~]+$/, 'expected a token of visible ASCII characters, without spaces'),
     /** How users' tokens are verified. Without it, only the admin token is accepted. */
     jwt: jwtSchema.optional(),
+    /** Whether /metrics answers without a token. */
+    publicMetrics: z.boolean().default(false),
   }),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
@@ -93,6 +96,8 @@ export const configSchema = z.strictObject({
     .default({}),
   claimTimeout: durationSchema.prefault('10m'),
   cutover: cutoverSchema.prefault({}),
+  hooks: hooksSchema.default([]),
+  escalation: z.strictObject({ webhook: endpointSchema.optional() }).prefault({}),
   keepSource: durationSchema.prefault('24h'),
   copy: z
     .strictObject({

@@ -2,7 +2,7 @@ import type { Blocker, BlockerKind, JobKind, Reading } from './blockers';
 
 export const LATER_KINDS: JobKind[] = ['scheduled', 'retrying', 'cron'];
 export const WAITING_KINDS: JobKind[] = ['queued', ...LATER_KINDS];
-/** No decision makes it safe to go on with an unreadable store, a copy that is behind, or a migration under way. */
+/** No decision makes it safe to go on with an unreadable store, a copy or hook that is behind, or a migration under way. */
 export const WAIVABLE_KINDS: BlockerKind[] = [
   ...WAITING_KINDS,
   'running',

@@ -1,6 +1,7 @@
 import { CancellationScope, condition, setHandler } from '@temporalio/workflow';
 import type { ErasureOptions, FinalStatus } from '../domain/operation';
 import { retrySignal, type OperationInput } from './messages';
+import { notify } from './notice';
 import { brief, fallible, long } from './steps';
 import { failureOf, Supervisor } from './supervisor';
 
@@ -23,12 +24,14 @@ export async function hardDeleteOrganization(input: OperationInput<ErasureOption
         supervisor.phase = 'erasing';
         await fallible.eraseRows(operation);
         await fallible.eraseJobs(operation);
+        await fallible.eraseStores(operation);
         await fallible.proveErasure(operation);
         break;
       } catch (error) {
         failed = true;
         supervisor.phase = 'failed';
         await brief.reportFailure(operation, failureOf(error));
+        await notify(operation, 'failed');
         await condition(() => !failed);
       }
     }

@@ -33,10 +33,12 @@ async function move(supervisor: Supervisor, { autoApprove }: MoveOptions): Promi
   supervisor.phase = 'copying';
   await long.copyTables(operation);
   await long.verifyCopy(operation);
+  await supervisor.clear('copyStores');
   await supervisor.clear('foreseeBlockers', ['batch']);
   if (!autoApprove) {
     await supervisor.ask('awaiting_approval', [], () => long.keepUp(operation));
     await long.verifyCopy(operation); // An approval can take days.
+    await supervisor.clear('recopyStores');
   }
   await brief.pauseMigrations(operation); // Now, so that no running batch is waited for inside the pause.
   await supervisor.clear('foreseeBlockers');
@@ -44,6 +46,7 @@ async function move(supervisor: Supervisor, { autoApprove }: MoveOptions): Promi
   await freeze(supervisor); // The pause begins.
   supervisor.phase = 'switching';
   await supervisor.clear('sealSource');
+  await supervisor.clear('syncStores');
   await supervisor.clear('applyLastRound');
   await supervisor.clear('awaitReplicas');
   await brief.flipTopology(operation); // From here on, only forward.
@@ -71,7 +74,9 @@ async function undo(supervisor: Supervisor): Promise<FinalStatus> {
   await brief.resumeMigrations(operation);
   await Promise.all([long.deliverCarriedJobs(operation), long.discardCopy(operation)]);
   await long.clearLog(operation, false);
-  return supervisor.finish(() => long.clearLog(operation, true));
+  return supervisor.finish(() =>
+    Promise.all([long.clearLog(operation, true), long.discardStores(operation)]),
+  );
 }
 
 async function rehearse({ operation, waived }: Supervisor): Promise<void> {

@@ -12,6 +12,7 @@ import {
 import type { Blocker, BlockerKind } from '../domain/blockers';
 import { describeBlocker, outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../domain/drain';
 import { isErrorCode } from '../domain/errors';
+import type { NoticeStatus } from '../domain/hooks';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
 import {
   abortBy,
@@ -27,14 +28,18 @@ import {
   type Status,
 } from '../domain/operation';
 import { decideUpdate, statusQuery, type OperationInput, type Situation } from './messages';
+import { notify } from './notice';
 import { brief, long } from './steps';
 
 type WaitingStep =
   | 'startCapture'
+  | 'copyStores'
+  | 'recopyStores'
   | 'foreseeBlockers'
   | 'drainJobs'
   | 'confirmReadOnly'
   | 'sealSource'
+  | 'syncStores'
   | 'applyLastRound'
   | 'awaitReplicas'
   | 'sealEverywhere';
@@ -110,13 +115,14 @@ export class Supervisor {
 
   /** Waits for the operator's answer while `meanwhile` runs. If that ends first, there is none. */
   async ask(
-    status: Status,
+    status: NoticeStatus,
     blockers: Blocker[],
     meanwhile: () => Promise<unknown>,
   ): Promise<Decision | undefined> {
     this.#answer = undefined;
     this.#pose({ status, blockers });
     await brief.report(this.operation, { status, blockers });
+    await notify(this.operation, status, blockers);
 
     const scope = new CancellationScope();
     const running = scope.run(meanwhile);
@@ -136,6 +142,7 @@ export class Supervisor {
   async finish(afterwards?: () => Promise<unknown>): Promise<FinalStatus> {
     const cause = await brief.finish(this.operation);
     const status = (this.phase = finalStatus(cause));
+    if (status === 'failed') await notify(this.operation, status);
     await afterwards?.();
     await condition(allHandlersFinished);
     if (status === 'failed') throw ApplicationFailure.nonRetryable(cause?.message, cause?.code);

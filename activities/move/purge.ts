@@ -19,6 +19,7 @@ import { loadSchema, readSchema } from '../../services/checks';
 import { workIn } from '../attempt';
 import { readinessOf } from '../drain';
 import { syncFence } from '../fence';
+import { purgeStores } from '../hooks';
 import { deliverJobs, liftJobs } from '../transit';
 import type { MoveAttempt } from './route';
 
@@ -108,6 +109,7 @@ export async function purgeSourceOf(attempt: MoveAttempt, ordered: boolean): Pro
   const refuse = (problems: string[]): void => refuseIfAny('purge_refused', 'The old copy is kept', problems);
   const schema = await loadSchema(platform, platform.cell(operation.source));
   refuse(await purgeObstacles(attempt, schema, ordered));
+  await purgeStores(attempt);
 
   await evict(workIn(attempt, operation.source));
   await syncFence(platform, operation.organizationId, operation.source);

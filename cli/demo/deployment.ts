@@ -4,6 +4,7 @@ import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { parse, stringify } from 'yaml';
+import type { Endpoint } from '../../domain/hooks';
 import { type CellName, type Stack, startStack } from '../stack';
 import { choosePassword, choosePort, HOST } from '../stack/directory';
 import { startServer } from '../stack/server';
@@ -15,6 +16,7 @@ import {
   type Seed,
   startApplication,
 } from './application';
+import { startHooks } from './hooks';
 import { startRouter } from './router';
 
 export const CLI = join(__dirname, '../main.js');
@@ -86,7 +88,12 @@ export async function withDeployment<T>(
       applications.set(name, keep(await startApplication(join(directory, `example-${name}`), cell)).url);
     }
 
-    const deployment = await configure(directory, stack, applications);
+    const repositories = CELLS.map((name) => [name, join(directory, `example-${name}`, 'repositories')]);
+    const { url, secret } = keep(
+      await startHooks(join(directory, 'hooks'), Object.fromEntries(repositories)),
+    );
+
+    const deployment = await configure(directory, stack, applications, { url, secret });
     await cellwright(deployment.configFile, ['install'], signal);
     announce('$ cellwright serve');
     keep(
@@ -112,6 +119,7 @@ async function configure(
   directory: string,
   stack: Stack,
   applications: Map<CellName, string>,
+  git: Endpoint,
 ): Promise<Omit<Deployment, 'routerUrl'>> {
   const service = join(directory, 'service');
   mkdirSync(service, { recursive: true });
@@ -133,6 +141,7 @@ async function configure(
     temporal: { address: stack.temporalAddress },
     api: { listen, adminToken: token },
     tenancy: 'tenancy.yml',
+    hooks: [{ name: 'git', ...git }],
     cells: Object.fromEntries(cells),
   };
   const configFile = join(directory, 'cellwright.yml');

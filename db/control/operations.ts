@@ -94,6 +94,12 @@ export function movesWithCopies(control: Reader, organizationId: string): Promis
   return select(control, `organization_id = $1 and ${kept}`, [organizationId]);
 }
 
+/** Whether a later move has begun to copy the organization into one of these cells. */
+export async function hasLaterMoveInto(control: Reader, move: MoveRecord, cells: string[]): Promise<boolean> {
+  const later = `organization_id = $1 and operations.epoch > $2 and destination = any ($3) and stage <> 'begun'`;
+  return (await select(control, later, [move.organizationId, move.epoch, cells])).length > 0;
+}
+
 export interface OperationFilter {
   organizationId?: string;
   unfinished?: boolean;

@@ -26,8 +26,21 @@ const bullmqSchema = z.strictObject({
   /** Queues and job names that serve the whole cell, and so need no organization. */
   cellWide: z.array(z.string()).default([]),
 });
+export type BullmqConfig = z.infer<typeof bullmqSchema>;
 
-export const queueSchema = z.discriminatedUnion('kind', [bullmqSchema]);
+const sidekiqSchema = z.strictObject({
+  kind: z.literal('sidekiq'),
+  url: redisUrl,
+  /** Where a job's payload names its organization, as a dotted path. Its last key may contain dots. */
+  organizationAt: z.string().min(1).default('meta.organization_id'),
+  /** Where a cron entry does, if not there: sidekiq-cron lets an entry set arguments but no other keys. */
+  cronOrganizationAt: z.string().min(1).default('args.0.organization_id'),
+  /** Queues and job classes that serve the whole cell, and so need no organization. */
+  cellWide: z.array(z.string()).default([]),
+});
+export type SidekiqConfig = z.infer<typeof sidekiqSchema>;
+
+export const queueSchema = z.discriminatedUnion('kind', [bullmqSchema, sidekiqSchema]);
 export type QueueConfig = z.infer<typeof queueSchema>;
 
 const cellSchema = z.strictObject({

@@ -1,7 +1,7 @@
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** The id at a dotted path of a JSON text: a string, or a number with every digit it was written with. */
-export function idAt(json: string, path: string): string | undefined {
+export function idAt(json: string, path: string | string[]): string | undefined {
   const value = valueAt(json, path);
   if (typeof value === 'string') return value || undefined;
   if (typeof value !== 'number') return undefined;
@@ -13,14 +13,14 @@ export function idAt(json: string, path: string): string | undefined {
   );
 }
 
-function valueAt(json: string, path: string): unknown {
+export function valueAt(json: string, path: string | string[]): unknown {
   let value: unknown;
   try {
     value = JSON.parse(json);
   } catch {
     return undefined;
   }
-  for (const step of path.split('.')) {
+  for (const step of typeof path === 'string' ? path.split('.') : path) {
     if (typeof value !== 'object' || value === null || !Object.hasOwn(value, step)) return undefined;
     value = (value as Record<string, unknown>)[step];
   }

@@ -1,5 +1,11 @@
 import type { Blocker, JobKind, Reading } from '../domain/blockers';
 
+/**
+ * How long a store remembers a removal or an addition. A repeat that comes later than this is taken for a
+ * first call, so it is far longer than an outage.
+ */
+export const MARKER_SECONDS = 30 * 24 * 3600;
+
 /** Waiting work lifted out of a store, whole enough to be put into another: a job, a flow or a cron entry. */
 export interface CarriedJob {
   /** The same every time this job is exported, and never that of another job of any cell. */

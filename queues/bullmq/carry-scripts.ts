@@ -1,10 +1,5 @@
+import { MARKER_SECONDS } from '../store';
 import { type State, WRITES } from './layout';
-
-/**
- * How long a store remembers a removal or an addition. A repeat that comes later than this is taken for a
- * first call, so it is far longer than an outage.
- */
-const MARKER_SECONDS = 30 * 24 * 3600;
 
 /** A job or a scheduler, with everything kept beside it. Jobs refer to each other by their whole keys. */
 export interface Member {

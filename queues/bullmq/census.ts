@@ -1,4 +1,4 @@
-import type { QueueConfig } from '../../domain/config';
+import type { BullmqConfig } from '../../domain/config';
 import { idAt } from '../payload';
 import { escapeGlob, type RedisConnection } from '../redis';
 import type { SeenJob } from '../tally';
@@ -39,7 +39,7 @@ export class Census {
   constructor(
     private readonly redis: RedisConnection,
     private readonly directory: QueueDirectory,
-    private readonly config: QueueConfig,
+    private readonly config: BullmqConfig,
     private readonly organizationId: string,
   ) {}
 

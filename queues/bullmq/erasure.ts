@@ -1,4 +1,4 @@
-import type { QueueConfig } from '../../domain/config';
+import type { BullmqConfig } from '../../domain/config';
 import { idAt } from '../payload';
 import { escapeGlob, type RedisConnection } from '../redis';
 import { DESCRIBE, type Described, ERASE, FIND, type Found, type Outcome } from './erase-scripts';
@@ -20,7 +20,7 @@ export class Erasure {
 
   constructor(
     private readonly redis: RedisConnection,
-    private readonly config: QueueConfig,
+    private readonly config: BullmqConfig,
     private readonly organizationId: string,
     private readonly dryRun: boolean,
   ) {}

@@ -1,5 +1,5 @@
 import type { JobKind } from '../../domain/blockers';
-import type { QueueConfig } from '../../domain/config';
+import type { BullmqConfig } from '../../domain/config';
 import { idAt } from '../payload';
 import { RedisConnection } from '../redis';
 import type { CarriedJob, JobStore, JobWatch } from '../store';
@@ -19,7 +19,7 @@ export class BullmqStore implements JobStore {
 
   constructor(
     private readonly cell: string,
-    private readonly config: QueueConfig,
+    private readonly config: BullmqConfig,
   ) {
     this.redis = new RedisConnection(cell, config.url);
     this.directory = new QueueDirectory(this.redis, cell, config.url, config.prefix);

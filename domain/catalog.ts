@@ -54,6 +54,7 @@ export interface Table {
   sql: string;
   oid: number;
   partitioned: boolean;
+  partitionKey: string[];
   /** At every depth. */
   partitions: string[];
   columns: Column[];

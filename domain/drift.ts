@@ -3,8 +3,8 @@ import type { Schema } from './schema';
 
 /** Differences that would keep rows of `source` from arriving unchanged in `destination`. */
 export function driftProblems(source: Schema, destination: Schema): string[] {
-  return source.tables.flatMap((table) => {
-    const other = destination.tables.find(({ sql }) => sql === table.sql);
+  return [...source.tables, ...source.shared].flatMap((table) => {
+    const other = destination.catalog.find(({ sql }) => sql === table.sql);
     if (!other) return [`${table.sql} is missing on the destination; migrate both cells to one schema.`];
     const names = new Set([...table.columns, ...other.columns].map(({ name }) => name));
     return [...names].flatMap((name) => {

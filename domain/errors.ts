@@ -18,6 +18,7 @@ export const ERROR_STATUS = {
   claim_taken: 409,
   read_only_mode_off: 409,
   hold_not_found: 409,
+  purge_postponed: 409,
   purge_refused: 409,
   request_in_progress: 409,
   too_large: 413,

@@ -2,7 +2,8 @@ import { maySkipTriggers, readCatalog } from '../db/cell/catalog';
 import { installedName } from '../db/cell/migrate';
 import { triggerStatements, unavoidableTriggers } from '../db/cell/triggers';
 import { Refusal, refuseIfAny } from '../domain/errors';
-import { resolveSchema, type Schema } from '../domain/schema';
+import { resolveSchema } from '../domain/resolve';
+import type { Schema } from '../domain/schema';
 import { loadTenancy } from './config';
 import type { Cell, Platform } from './platform';
 

@@ -4,7 +4,7 @@ import { hasRows, highestTenantId, spellId } from '../db/cell/tenants';
 import { hasEverExisted, highestIdEver } from '../db/control/audit';
 import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
-import { INTEGERS, type TenantTable } from '../domain/schema';
+import { rootKey, INTEGERS, type TenantTable } from '../domain/schema';
 import { loadSchema } from './checks';
 import type { Cell, Platform } from './platform';
 
@@ -45,7 +45,7 @@ async function idSource(
   cell: Cell,
   root: TenantTable,
 ): Promise<() => string | Promise<string>> {
-  const key = root.link.column;
+  const key = rootKey(root);
   const sequence = (await readSequences(cell.db, [root])).find(({ columns }) =>
     columns.some(({ column }) => column === key.sql),
   );
@@ -62,7 +62,7 @@ async function idSource(
 
 /** Fences compare ids as text, so `007` must not pass for a key that would store `7`. */
 async function fitted(cell: Cell, root: TenantTable, id: string): Promise<string> {
-  const { sql, type, baseType } = root.link.column;
+  const { sql, type, baseType } = rootKey(root);
   const spelled = baseType === 'uuid' ? id.toLowerCase() : id;
   if ((await spellId(cell.db, root, spelled)) === spelled) return spelled;
   throw new Refusal(

@@ -1,7 +1,7 @@
 // The steps before an erasure's point of no return.
 import pMap from 'p-map';
 import { countRows } from '../../db/cell/move/ranges';
-import { incomingProblems } from '../../db/cell/move/references';
+import { incomingProblems, unknownTypes } from '../../db/cell/move/references';
 import { reading, yieldingToDdl } from '../../db/cell/sessions';
 import { cellsLivedIn, countResidents, saveFindings } from '../../db/control/erasures';
 import {
@@ -73,6 +73,7 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
   for (const cell of platform.cells) {
     const schema = await loadSchema(platform, cell);
     problems.push(...(await cellProblems(cell, schema)));
+    for (const table of schema.tables) problems.push(...(await unknownTypes(cell.db, table)));
     const counts = (cells[cell.name] = await countTables(attempt, cell, schema));
     if (Object.keys(counts).length === 0) continue;
 

@@ -8,7 +8,7 @@ import { reading } from '../../db/cell/sessions';
 import { getOperation, reportProgress, setStage } from '../../db/control/operations';
 import { refuseIfAny } from '../../domain/errors';
 import { hasReached } from '../../domain/operation';
-import { byDepth, type TenantTable } from '../../domain/schema';
+import { byDepth, ownerColumns, type TenantTable } from '../../domain/schema';
 import { advance, requireUndecided } from '../attempt';
 import { Follower } from './follow';
 import { inTurn, requireSameSchema, type MoveAttempt } from './route';
@@ -88,8 +88,12 @@ async function analyze(transfer: Transfer, ranges: Range[]): Promise<void> {
   );
   await pMap(
     large,
-    ({ sql, link }) =>
-      onDestination(transfer, (tx) => tx.run(`analyze (skip_locked) ${sql} (${link.column.sql})`)),
+    (table) => {
+      const columns = ownerColumns(table)
+        .map(({ sql }) => sql)
+        .join(', ');
+      return onDestination(transfer, (tx) => tx.run(`analyze (skip_locked) ${table.sql} (${columns})`));
+    },
     { concurrency: 2 },
   );
 }

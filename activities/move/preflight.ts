@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { collisions } from '../../db/cell/move/conflicts';
 import { countRows } from '../../db/cell/move/ranges';
-import { incomingProblems, outgoingProblems } from '../../db/cell/move/references';
+import { incomingProblems, outgoingProblems, unknownTypes } from '../../db/cell/move/references';
 import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
 import { hasSeenHandover } from '../../db/cell/writers';
@@ -60,7 +60,7 @@ function occupiedTables(attempt: MoveAttempt, schema: Schema): Promise<string[]>
   const { destination, organizationId } = attempt.operation;
   return reading(workIn(attempt, destination), async (tx) => {
     const problems: string[] = [];
-    for (const table of schema.tables.filter(({ link }) => !link.parent)) {
+    for (const table of schema.tables.filter(({ links }) => links.some((link) => !link.parent))) {
       if (await exists(tx, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`)) {
         problems.push(
           `${destination}: ${table.sql} already has rows with this organization's id, which no move left there.`,
@@ -108,7 +108,11 @@ export async function checkRows(attempt: MoveAttempt): Promise<void> {
           reading(route.source, (source) =>
             reading(route.destination, async (destination) => [
               ...(await collisions(source, destination, table, route.organizationId)),
-              ...(await outgoingProblems(route, source, destination, allOf(table, route.organizationId))),
+              ...(await outgoingProblems(
+                { ...route, source, destination, route: operation.options.dryRun ? undefined : route },
+                allOf(table, route.organizationId),
+              )),
+              ...(await unknownTypes(source, table)),
               ...(await incomingProblems(route, source, table)),
             ]),
           ),

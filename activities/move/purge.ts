@@ -131,7 +131,7 @@ export async function purgeSource(attempt: MoveAttempt, ordered: boolean): Promi
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     await reportTrouble(attempt.platform.control, attempt.operation.id, {
-      code: 'purge_refused',
+      code: ordered ? 'purge_refused' : 'purge_postponed',
       message: error.message,
     });
     return false;

@@ -111,7 +111,9 @@ export function addMoveCommands(cli: Cli): void {
       const id = await chosen(api, given, 'limit=1000', (move) => move.sourceCopy === 'kept');
       await api.post(path`/moves/${id}/purge`);
       for await (const move of watch(api, id)) {
-        if (move.error) throw new Refusal(move.error.code, move.error.message);
+        // That one is from a purge that began by itself, just before this one was ordered.
+        if (move.error && move.error.code !== 'purge_postponed')
+          throw new Refusal(move.error.code, move.error.message);
         if (move.kind === 'move' && move.sourceCopy === 'purged') return cli.print(move, describe(move));
       }
     });

@@ -4,6 +4,7 @@ import { registerTenants } from '../../db/control/organizations';
 import { homedElsewhere } from '../../db/control/topology';
 import { refuseIfAny } from '../../domain/errors';
 import type { Actor } from '../../domain/lifecycle';
+import { rootKey } from '../../domain/schema';
 import { loadSchema, requireInstalled } from '../../services/checks';
 import type { Platform } from '../../services/platform';
 
@@ -25,7 +26,7 @@ export async function adopt(platform: Platform, cellName: string, named: string[
   const schema = await loadSchema(platform, cell);
   const root = schema.tables[0]!;
   const present = new Set(await listTenants(cell.db, root));
-  const spelled = root.link.column.baseType === 'uuid' ? named.map((id) => id.toLowerCase()) : named;
+  const spelled = rootKey(root).baseType === 'uuid' ? named.map((id) => id.toLowerCase()) : named;
   const ids = named.length > 0 ? [...new Set(spelled)] : [...present];
 
   const elsewhere = await homedElsewhere(platform.control, ids, cell.name);

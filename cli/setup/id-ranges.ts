@@ -25,7 +25,7 @@ const highest = (values: bigint[]): bigint => values.reduce((a, b) => (a > b ? a
 export async function allotRanges(platform: Platform, fitted: Fitted[]): Promise<string[]> {
   const counters = new Map<string, Counter[]>();
   for (const { cell, schema } of fitted) {
-    for (const sequence of await readSequences(cell.db, schema.tables)) {
+    for (const sequence of await readSequences(cell.db, [...schema.tables, ...schema.shared])) {
       const counter = { cell, sequence, issued: await lastIssued(cell.db, sequence) };
       counters.set(sequence.name, [...(counters.get(sequence.name) ?? []), counter]);
     }

@@ -74,6 +74,7 @@ export async function readCatalog(cell: Database): Promise<Table[]> {
   const query = `
     select n.nspname as schema, c.relname as name, c.oid::regclass::text as sql, c.oid,
       c.relkind = 'p' as partitioned, tree[2:]::regclass[]::text[] as partitions,
+      ${names('c.oid', '(select partattrs::int2[] from pg_partitioned_table where partrelid = c.oid)')}::text[] as "partitionKey",
       pg_has_role(c.relowner, 'usage') as "ownedByUs", row_security_active(c.oid) as "hidesRows",
       ${list(COLUMNS)} as columns, ${list(INDEXES)} as indexes, ${list(EXCLUSIONS)} as exclusions,
       ${list(FOREIGN_KEYS)} as "foreignKeys", ${list(TRIGGERS)} as triggers

@@ -1,6 +1,6 @@
 // SQL fragments that say whose a row is. In all of them the row is called `r` unless told otherwise.
 import type { Column, Table } from '../../domain/catalog';
-import { INTEGERS, type TenantTable } from '../../domain/schema';
+import { areComparable, INTEGERS, TEXTS, type Link, type TenantTable } from '../../domain/schema';
 import { quoteText } from '../postgres';
 
 /** How a fragment spells tables and columns. */
@@ -20,27 +20,70 @@ export function columnList(columns: Column[], row = 'r'): string {
   return columns.map((column) => `${row}.${column.sql}`).join(', ');
 }
 
+/** Whether a link has anything to say of a row. Never null. */
+export function applies(table: Table, { columns, when }: Link, row: string, spelling = BY_NAME): string {
+  const tests = columns.map((column) => `${row}.${spelling.column(table, column)} is not null`);
+  if (when)
+    tests.push(
+      `${row}.${spelling.column(table, when.column)}::text is not distinct from ${quoteText(when.value)}`,
+    );
+  return `(${tests.join(' and ')})`;
+}
+
+/** A link's values in a row, in types that its parent's index can look up. No value makes the casts fail. */
+export function pointer(table: Table, { columns, parent }: Link, row: string, spelling = BY_NAME): string {
+  const values = columns.map((column, index) => {
+    const value = `${row}.${spelling.column(table, column)}`;
+    const target = parent?.columns[index] ?? column;
+    if (areComparable(column, target)) return value;
+    if (TEXTS.includes(target.baseType)) return `${value}::text`;
+    const [pattern, type] =
+      target.baseType === 'uuid'
+        ? ['^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$', 'uuid']
+        : ['^-?[0-9]{1,19}$', 'bigint'];
+    const fits = type === 'uuid' ? 'true' : `abs(${value}::text::numeric) <= 9223372036854775807`;
+    return `case when ${value}::text !~* '${pattern}' then null when ${fits} then ${value}::text::${type} end`;
+  });
+  return `(${values.join(', ')})`;
+}
+
 /** The id of a row's organization as text, or null. It costs an index lookup for each `via`. */
 export function ownerOf(table: TenantTable, row = 'r', spelling = BY_NAME): string {
-  const { column, parent } = table.link;
-  const value = `${row}.${spelling.column(table, column)}`;
-  if (!parent) return `${value}::text`;
-  const above = `${row}_`;
-  return `(select ${ownerOf(parent.table, above, spelling)} from ${rowsOf(parent.table, spelling)} ${above}
-    where ${above}.${spelling.column(parent.table, parent.column)} = ${value})`;
+  const through = (link: Link): string => {
+    if (!link.parent) return `${pointer(table, link, row, spelling)}::text`;
+    const { table: parent, columns } = link.parent;
+    const above = `${row}_`;
+    const key = columns.map((column) => `${above}.${spelling.column(parent, column)}`).join(', ');
+    // The limit is for a partitioned parent, where nothing enforces that the key is unique.
+    return `(select ${ownerOf(parent, above, spelling)} from ${rowsOf(parent, spelling)} ${above}
+      where (${key}) = ${pointer(table, link, row, spelling)} limit 1)`;
+  };
+  const [only, ...others] = table.links;
+  if (only && !only.when && others.length === 0) return through(only);
+  return `(case ${table.links.map((link) => `when ${applies(table, link, row, spelling)} then ${through(link)}`).join(' ')} end)`;
 }
 
 /** Selects all of an organization's rows, in a form that the planner can drive from an index. */
 export function ownedBy(table: TenantTable, organizationId: string, row = 'r'): string {
-  const { column, parent } = table.link;
-  if (!parent) {
-    // An id may be too large for a table whose column is narrower than the root's.
-    const cast = INTEGERS.includes(column.baseType) ? '::bigint' : '';
-    return `${row}.${column.sql} = ${quoteText(organizationId)}${cast}`;
-  }
-  const above = `${row}_`;
-  return `${row}.${column.sql} in (select ${above}.${parent.column.sql} from ${rowsOf(parent.table)} ${above}
-    where ${ownedBy(parent.table, organizationId, above)})`;
+  const through = (link: Link): string => {
+    if (!link.parent) {
+      // An id may be too large for a table whose column is narrower than the root's.
+      const cast = INTEGERS.includes(link.columns[0]!.baseType) ? '::bigint' : '';
+      return `${pointer(table, link, row)} = ${quoteText(organizationId)}${cast}`;
+    }
+    const { table: parent, columns } = link.parent;
+    const above = `${row}_`;
+    return `${pointer(table, link, row)} in (select ${columnList(columns, above)} from ${rowsOf(parent)} ${above}
+      where ${ownedBy(parent, organizationId, above)})`;
+  };
+  const ways = table.links.map((link, index) => {
+    const overruling = table.links
+      .slice(0, index)
+      .filter(({ when }) => !when || when.column !== link.when?.column);
+    const conditions = [...overruling.map((earlier) => `not ${applies(table, earlier, row)}`), through(link)];
+    return (link.when ? [applies(table, link, row), ...conditions] : conditions).join(' and ');
+  });
+  return `(${ways.join(' or ')})`;
 }
 
 /**
@@ -52,8 +95,8 @@ export function belongsTo(table: TenantTable, organizationId: string, row = 'r')
 }
 
 /** Some rows of one table. */
-export interface Selection {
-  table: TenantTable;
+export interface Selection<Of extends Table = TenantTable> {
+  table: Of;
   where: string;
 }
 

@@ -91,7 +91,7 @@ async function deleteBatch(
   const rows = await tx.run(`delete from ${owned} and ${some}`);
   // A short batch proves nothing, as another attempt may have taken the same rows. And once the parents have
   // gone, no recount could find a child that was missed.
-  const mustLook = !table.keyIsUnique || table.link.parent !== undefined;
+  const mustLook = !table.keyIsUnique || !table.idColumn;
   return {
     more: through !== null || (mustLook && (await exists(tx, `select from ${owned}`))),
     through,

@@ -1,5 +1,5 @@
+import type { Table } from '../../domain/catalog';
 import type { IdRange } from '../../domain/id-ranges';
-import type { TenantTable } from '../../domain/schema';
 import { one, type Database, type Reader } from '../postgres';
 import { CATALOG_READ } from './catalog';
 import { alter } from './ddl';
@@ -16,7 +16,7 @@ export interface Sequence {
   max: string;
 }
 
-export function readSequences(cell: Database, tables: TenantTable[]): Promise<Sequence[]> {
+export function readSequences(cell: Database, tables: Table[]): Promise<Sequence[]> {
   const query = `
     with feeds as (
       select d.refobjid as seqrelid, x.adrelid as attrelid, x.adnum as attnum

@@ -96,6 +96,7 @@ export async function yieldingToDdl<T>(works: Work[], run: () => Promise<T>): Pr
 }
 
 const BATCH_ROWS = 10_000;
+let cursors = 0;
 
 /** Hands a query's rows to `test` as JSON arrays, unparsed, until it is true of one of them. */
 export async function anyBatch(
@@ -103,13 +104,14 @@ export async function anyBatch(
   query: string,
   test: (json: string) => Promise<boolean>,
 ): Promise<boolean> {
-  await tx.run(`declare batches cursor for select to_jsonb(found)::text as json from (${query}) found`);
+  const cursor = `batches_${cursors++}`; // A test may run another.
+  await tx.run(`declare ${cursor} cursor for select to_jsonb(found)::text as json from (${query}) found`);
   let rows: { json: string }[];
   let found: boolean;
   do {
-    rows = await tx.rows(`fetch ${BATCH_ROWS} from batches`);
+    rows = await tx.rows(`fetch ${BATCH_ROWS} from ${cursor}`);
     found = rows.length > 0 && (await test(`[${rows.map((row) => row.json).join(',')}]`));
   } while (!found && rows.length === BATCH_ROWS);
-  await tx.run('close batches');
+  await tx.run(`close ${cursor}`);
   return found;
 }

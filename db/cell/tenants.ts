@@ -1,4 +1,4 @@
-import type { TenantTable } from '../../domain/schema';
+import { rootKey, type TenantTable } from '../../domain/schema';
 import { stateNumber } from '../../domain/states';
 import { exists, hasCode, one, type Reader } from '../postgres';
 import { ownedBy, ownerOf, rowsOf } from './ownership';
@@ -18,8 +18,7 @@ export function hasRows(cell: Reader, table: TenantTable, organizationId: string
 /** How the root's key would spell this id, or undefined if it cannot hold it. */
 export async function spellId(cell: Reader, root: TenantTable, id: string): Promise<string | undefined> {
   try {
-    return (await one<{ id: string }>(cell, `select $1::text::${root.link.column.type}::text as id`, [id]))
-      .id;
+    return (await one<{ id: string }>(cell, `select $1::text::${rootKey(root).type}::text as id`, [id])).id;
   } catch (error) {
     if (hasCode(error, '22', '23')) return undefined; // Bad data, or a domain's constraint.
     throw error;
@@ -27,6 +26,6 @@ export async function spellId(cell: Reader, root: TenantTable, id: string): Prom
 }
 
 export async function highestTenantId(cell: Reader, root: TenantTable): Promise<bigint> {
-  const query = `select coalesce(max(${root.link.column.sql}), 0)::text as id from ${rowsOf(root)}`;
+  const query = `select coalesce(max(${rootKey(root).sql}), 0)::text as id from ${rowsOf(root)}`;
   return BigInt((await one<{ id: string }>(cell, query)).id);
 }

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Table } from '../../domain/catalog';
-import type { TenantTable } from '../../domain/schema';
+import { ownerColumns, type TenantTable } from '../../domain/schema';
 import { quoteText } from '../postgres';
-import { columnList, ownerOf } from './ownership';
+import { applies, columnList, ownerOf } from './ownership';
 
 const ROW_TRIGGER = 'cellwright_fence';
 const TRUNCATE_TRIGGER = 'cellwright_fence_truncate';
@@ -32,9 +32,10 @@ function isSignIn({ signIn, columns }: TenantTable): string {
 function fenceBody(table: TenantTable): string {
   const name = quoteText(table.sql);
   const { parentColumns } = table;
-  const isVia = table.link.parent !== undefined;
+  const vias = table.links.filter((link) => link.parent);
+  const isVia = vias.length > 0;
   // A row that changes parent may next go in that parent's cascade, which logs neither it nor its descendants.
-  const ties = isVia ? [...parentColumns, table.link.column] : parentColumns;
+  const ties = isVia ? [...parentColumns, ...ownerColumns(table)] : parentColumns;
   const kind =
     parentColumns.length === 0
       ? `'row'`
@@ -50,7 +51,7 @@ begin
   begin
     if tg_op <> 'INSERT' then old_owner := ${ownerOf(table, 'old')}; end if;
     if tg_op <> 'DELETE' then new_owner := ${ownerOf(table, 'new')}; end if;
-    ${isVia ? `stray := new_owner is null and new.${table.link.column.sql} is not null;` : ''}
+    ${isVia ? `stray := new_owner is null and (${vias.map((link) => applies(table, link, 'new')).join(' or ')});` : ''}
   exception when syntax_error_or_access_rule_violation then
     if tg_op <> 'INSERT' then old_owner := cellwright.owner_of(${name}, old); end if;
     if tg_op <> 'DELETE' then new_owner := cellwright.owner_of(${name}, new); end if;
@@ -140,12 +141,14 @@ export function registration(table: TenantTable): string {
   const attnums: number[] = [];
   const placeholder = (relation: Table, attnum: number): string => {
     relations.push(quoteText(relation.sql));
-    return `%${attnums.push(attnum)}$s`;
+    return `\0${attnums.push(attnum)}$s`;
   };
   const template = ownerOf(table, 'r', {
     table: (relation) => placeholder(relation, 0),
     column: (relation, column) => placeholder(relation, column.attnum),
-  });
+  })
+    .replaceAll('%', '%%')
+    .replaceAll('\0', '%');
   return `insert into cellwright.tables
     values (${quoteText(table.sql)}, ${quoteText(template)}, array[${relations.join(', ')}]::regclass[], '{${attnums.join(',')}}')
     on conflict (name) do update

@@ -1,7 +1,7 @@
 // The change log. A round holds the same entries in both cells, so one predicate finds its rows in each.
-import type { TenantTable } from '../../../domain/schema';
+import type { Link, TenantTable } from '../../../domain/schema';
 import { one, quoteText, type Reader } from '../../postgres';
-import { belongsTo, columnList, ownedBy, rowsOf, type Selection } from '../ownership';
+import { applies, belongsTo, columnList, ownedBy, pointer, rowsOf, type Selection } from '../ownership';
 
 export const LOG = 'cellwright.changes';
 
@@ -20,6 +20,7 @@ export function logged(
   entries: number,
   kinds = 'true',
 ): Selection {
+  if (table.key.length === 0) return { table, where: ownedBy(table, organizationId) };
   const fields = table.key.map((column, index) => `f${index + 1} ${column.type}`).join(', ');
   // The log's statistics are never current. The limit keeps the planner from expecting many more.
   const keys = `select c.key from ${entriesFor(table, organizationId)} and ${kinds} limit ${entries}`;
@@ -32,13 +33,18 @@ export function logged(
   };
 }
 
-/** Log entries for the rows of `child` that are owned through these parents. */
-export function entriesBeneath(child: TenantTable, parents: Selection, organizationId: string): string {
-  const { column, parent } = child.link;
+/** Log entries for the rows of `child` that point at these parents by this link. */
+export function entriesBeneath(
+  child: TenantTable,
+  link: Link,
+  parents: Selection,
+  organizationId: string,
+): string {
   return `select ${quoteText(organizationId)}::text, ${quoteText(child.sql)}::text,
       to_jsonb(row(${columnList(child.key, 'child')})), 'family'::text
     from ${rowsOf(child)} child
-    where child.${column.sql} in (select r.${parent?.column.sql} from ${rowsOf(parents.table)} r where ${parents.where})`;
+    where ${applies(child, link, 'child')} and ${pointer(child, link, 'child')} in (
+      select ${columnList(link.parent?.columns ?? [])} from ${rowsOf(parents.table)} r where ${parents.where})`;
 }
 
 export interface Backlog {

@@ -35,8 +35,7 @@ export async function collisions(
   const mine = { table, where: ownedBy(table, organizationId) };
   const theirs = `not ${belongsTo(table, organizationId)}`;
   for (const rule of table.exclusions) {
-    const scoped =
-      !table.link.parent && rule.operators[rule.expressions.indexOf(table.link.column.sql)] === '=';
+    const scoped = table.idColumn && rule.operators[rule.expressions.indexOf(table.idColumn.sql)] === '=';
     if (scoped || !(await mayCollide(source, destination, rule, mine, theirs))) continue;
 
     const fields = rule.types.map((type, index) => `k${index + 1} ${type}`).join(', ');

@@ -1,16 +1,25 @@
 // Writing with triggers off skips foreign keys. They hold all the same if the copy equals the source, no
-// reference crosses between organizations, and the destination has the shared rows that the copy refers to.
+// reference crosses between organizations, and the destination has the common rows that the copy refers to.
 import { columnOf, type ForeignKey, type Table } from '../../../domain/catalog';
-import type { Schema, TenantTable } from '../../../domain/schema';
-import { exists, quoteName, quoteText, type Reader, type Session } from '../../postgres';
+import { isTenant, type Schema, type TenantTable } from '../../../domain/schema';
+import { exists, one, quoteName, quoteText, type Reader, type Session } from '../../postgres';
 import { columnList, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
-import { anyBatch } from '../sessions';
-import type { Route } from './transfer';
+import { anyBatch, writing } from '../sessions';
+import { copyRows, type Route } from './transfer';
 
 type Scope = Pick<Route, 'schema' | 'organizationId'>;
 
-function tenantTable(schema: Schema, sql: string): TenantTable | undefined {
-  return schema.tables.find((table) => table.sql === sql);
+/** Both ends of a check. Without a route it changes nothing, and takes it that shared rows can be brought. */
+export interface Ends extends Scope {
+  source: Session;
+  destination: Reader;
+  route?: Route;
+  /** The transaction that is bringing shared rows, once there is one. */
+  bringing?: Session;
+}
+
+function parentOf(schema: Schema, key: ForeignKey): Table | undefined {
+  return schema.catalog.find((table) => table.sql === key.parent);
 }
 
 function matches(key: ForeignKey, child: string, parent: string): string {
@@ -19,73 +28,103 @@ function matches(key: ForeignKey, child: string, parent: string): string {
   return `(${side(child, key.columns)}) = (${side(parent, key.references)})`;
 }
 
-/** Whether the key itself makes both ends one organization's: it is the `via` link, or includes the id. */
-function staysWithin(key: ForeignKey, child: TenantTable, parent: TenantTable): boolean {
-  const { column, parent: via } = child.link;
-  const target = key.references[key.columns.indexOf(column.name)];
-  if (via?.table === parent && target === via.column.name) return true;
-  return via?.table === parent.link.parent?.table && target === parent.link.column.name;
+/** Whether the key itself makes both ends one organization's: it includes the `via` link, or the id. */
+function staysWithin(key: ForeignKey, child: Table, parent: Table): boolean {
+  if (!isTenant(child) || !isTenant(parent)) return false;
+  const [link, ...others] = child.links;
+  if (!link || link.when || others.length > 0) return false;
+  const targets = link.columns.map(({ name }) => key.references[key.columns.indexOf(name)]);
+  const reaches = (columns: { name: string }[] = []): boolean =>
+    targets.every((target, at) => target && target === columns[at]?.name);
+  if (link.parent?.table === parent && reaches(link.parent.columns)) return true;
+  return !!child.idColumn && !!parent.idColumn && reaches([parent.idColumn]);
 }
 
 function describe(table: Table, key: ForeignKey): string {
   return `${table.sql} (${key.columns.join(', ')})`;
 }
 
-/** What these rows refer to that the destination would lack. */
-export async function outgoingProblems(
-  { schema, organizationId }: Scope,
-  source: Session,
-  destination: Reader,
-  { table, where }: Selection,
-): Promise<string[]> {
+function ownerOrNull(table: Table, row: string): string {
+  return isTenant(table) ? ownerOf(table, row) : 'null';
+}
+
+function isOther(table: Table, organizationId: string, row: string): string {
+  if (isTenant(table) && table.idColumn) return `${ownedBy(table, organizationId, row)} is not true`;
+  return `${ownerOrNull(table, row)} is distinct from ${quoteText(organizationId)}`;
+}
+
+/** What these rows refer to that the destination would lack. Missing shared rows are brought over. */
+export async function outgoingProblems(ends: Ends, { table, where }: Selection<Table>): Promise<string[]> {
+  const { schema, organizationId, source } = ends;
   const problems: string[] = [];
   for (const key of table.foreignKeys) {
-    const tenant = tenantTable(schema, key.parent);
-    const parent = tenant ?? schema.catalog.find((other) => other.sql === key.parent);
-    if (!parent || (tenant && staysWithin(key, table, tenant))) continue;
+    const parent = parentOf(schema, key);
+    if (!parent || staysWithin(key, table, parent)) continue;
 
     const referring = `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, 'r', 'p')} where ${where}`;
-    if (tenant) {
-      const owner = ownerOf(tenant, 'p');
-      if (!(await exists(source, `select from ${referring} and ${isOther(tenant, organizationId, 'p')}`)))
+    if (isTenant(parent)) {
+      if (!(await exists(source, `select from ${referring} and ${isOther(parent, organizationId, 'p')}`)))
         continue;
-      if (await exists(source, `select from ${referring} and ${owner} <> ${quoteText(organizationId)}`)) {
+      if (
+        await exists(
+          source,
+          `select from ${referring} and ${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`,
+        )
+      ) {
         problems.push(
           `${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`,
         );
         continue;
       }
     }
-    const shared = `${referring} and ${tenant ? ownerOf(tenant, 'p') : 'null'} is null`;
-    if (await lacksAny(source, destination, parent, key, shared, tenant)) {
-      problems.push(
-        `${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`,
+    const isShared = schema.shared.includes(parent);
+    if (isShared && !ends.route) continue;
+
+    const columns = key.references.map((name) => columnOf(parent, name));
+    const keysIn = (json: string): string =>
+      `jsonb_to_recordset(${json}) k(${columns.map(({ sql, type }) => `${sql} ${type}`).join(', ')})`;
+    const lacking = async (destination: Reader, batch: string): Promise<Selection<Table> | undefined> => {
+      const { keys } = await one<{ keys: string | null }>(
+        destination,
+        `select jsonb_agg(k)::text as keys from ${keysIn('$1')} where not exists (
+           select from ${rowsOf(parent)} p where (${columnList(columns, 'p')}) = (${columnList(columns, 'k')})
+             and ${ownerOrNull(parent, 'p')} is null)`,
+        [batch],
       );
-    }
+      return keys
+        ? { table: parent, where: `(${columnList(columns)}) in (select * from ${keysIn(quoteText(keys))})` }
+        : undefined;
+    };
+    const needed = `select distinct ${columnList(columns, 'p')} from ${referring} and ${ownerOrNull(parent, 'p')} is null`;
+    await anyBatch(source, needed, async (batch) => {
+      if (!(await lacking(ends.destination, batch))) return false;
+      const refusal = `${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`;
+      problems.push(...(isShared ? await bringShared(ends, (tx) => lacking(tx, batch)) : [refusal]));
+      return problems.length > 0;
+    });
   }
   return problems;
 }
 
-function isOther(table: TenantTable, organizationId: string, row: string): string {
-  if (table.link.parent) return `${ownerOf(table, row)} is distinct from ${quoteText(organizationId)}`;
-  return `(${ownedBy(table, organizationId, row)}) is not true`;
-}
-
-function lacksAny(
-  source: Session,
-  destination: Reader,
-  parent: Table,
-  key: ForeignKey,
-  referred: string,
-  tenant: TenantTable | undefined,
-): Promise<boolean> {
-  const columns = key.references.map((name) => columnOf(parent, name));
-  const fields = columns.map((column) => `${column.sql} ${column.type}`).join(', ');
-  const missing = `select from jsonb_to_recordset($1) k(${fields}) where not exists (
-    select from ${rowsOf(parent)} p where (${columnList(columns, 'p')}) = (${columnList(columns, 'k')})
-      and ${tenant ? ownerOf(tenant, 'p') : 'null'} is null)`;
-  const needed = `select distinct ${columnList(columns, 'p')} from ${referred}`;
-  return anyBatch(source, needed, (batch) => exists(destination, missing, [batch]));
+/** Copies shared rows, and those that they refer to in turn, in a transaction of their own. */
+async function bringShared(
+  ends: Ends,
+  lacking: (tx: Reader) => Promise<Selection<Table> | undefined>,
+): Promise<string[]> {
+  const bring = async (tx: Session): Promise<string[]> => {
+    const rows = await lacking(tx);
+    if (!rows) return [];
+    await copyRows(ends.source, tx, rows);
+    return outgoingProblems({ ...ends, destination: tx, bringing: tx }, rows);
+  };
+  if (ends.bringing) return bring(ends.bringing);
+  return writing(ends.route!.destination, async (tx) => {
+    // Two moves may need the same rows.
+    await tx.run(`select pg_advisory_xact_lock(hashtext('cellwright shared rows')); savepoint bringing`);
+    const problems = await bring(tx);
+    if (problems.length > 0) await tx.run('rollback to bringing');
+    return problems;
+  });
 }
 
 /** Rows that are not the organization's but refer to its rows in `parent`, and would be left dangling. */
@@ -96,11 +135,10 @@ export async function incomingProblems(
 ): Promise<string[]> {
   const problems: string[] = [];
   for (const child of schema.catalog) {
-    const tenant = tenantTable(schema, child.sql);
     for (const key of child.foreignKeys) {
-      if (key.parent !== parent.sql || (tenant && staysWithin(key, tenant, parent))) continue;
+      if (key.parent !== parent.sql || staysWithin(key, child, parent)) continue;
       const referring = `select from ${rowsOf(parent)} r join ${rowsOf(child)} c on ${matches(key, 'c', 'r')}
-        where ${ownedBy(parent, organizationId)} and ${tenant ? isOther(tenant, organizationId, 'c') : 'true'}`;
+        where ${ownedBy(parent, organizationId)} and ${isOther(child, organizationId, 'c')}`;
       if (await exists(cell, referring)) {
         problems.push(
           `${describe(child, key)} has rows that are not this organization's but refer to its ${parent.sql}; remove those links.`,
@@ -111,13 +149,27 @@ export async function incomingProblems(
   return problems;
 }
 
+/** Polymorphic types that the map does not list. Whoever's such rows are, they would be left behind. */
+export async function unknownTypes(cell: Reader, table: TenantTable): Promise<string[]> {
+  const problems: string[] = [];
+  for (const { column, values } of table.knownTypes) {
+    const query = `select distinct r.${column.sql}::text as type from ${rowsOf(table)} r where r.${column.sql}::text <> all ($1) limit 10`;
+    for (const { type } of await cell.rows<{ type: string }>(query, [values])) {
+      problems.push(
+        `${table.sql} has rows of the type ${type}; add it to polymorphic.tables, with its table or none.`,
+      );
+    }
+  }
+  return problems;
+}
+
 /** Every organization of the cell with a row that refers to another's. */
 export async function entangledOrganizations(cell: Reader, schema: Schema): Promise<Set<string>> {
   const ids = new Set<string>();
   for (const table of schema.tables) {
     for (const key of table.foreignKeys) {
-      const parent = tenantTable(schema, key.parent);
-      if (!parent || staysWithin(key, table, parent)) continue;
+      const parent = parentOf(schema, key);
+      if (!parent || !isTenant(parent) || staysWithin(key, table, parent)) continue;
       const rows = await cell.rows<{ id: string }>(`
         select distinct ${ownerOf(table)} as id
         from ${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, 'r', 'p')}

@@ -63,13 +63,15 @@ async function addDescendants(
   destination: Session,
   pending: Map<string, Pending>,
 ): Promise<void> {
-  for (const child of schema.tables) {
-    const parent = child.link.parent?.table;
+  for (const { child, link } of schema.tables.flatMap((child) =>
+    child.links.map((link) => ({ child, link })),
+  )) {
+    const parent = link.parent?.table;
     const above = parent && pending.get(parent.sql);
     if (!parent || !above?.families) continue;
 
     const parents = logged(parent, organizationId, above.entries, `c.kind <> 'row'`);
-    const beneath = entriesBeneath(child, parents, organizationId);
+    const beneath = entriesBeneath(child, link, parents, organizationId);
     const found =
       (await source.run(`insert into ${LOG} ${beneath}`)) + (await pipe(destination, beneath, source, LOG));
     if (found === 0) continue;
@@ -104,7 +106,7 @@ async function replaceRows(
     growth += await copyRows(source, destination, wanted);
     requireEqual(rows.table, ...(await Promise.all([checksum(source, wanted), checksum(destination, rows)])));
     refuseIfAny('copy_rejected', 'A write during the move cannot be carried over', [
-      ...(await outgoingProblems(transfer, source, destination, rows)),
+      ...(await outgoingProblems({ ...transfer, source, destination, route: transfer }, rows)),
       ...(rows.handovers ? await incomingProblems(transfer, source, rows.table) : []),
       ...(await deferredConflicts(destination, rows)),
     ]);

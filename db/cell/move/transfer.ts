@@ -1,5 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
+import type { Table } from '../../../domain/catalog';
 import type { Schema } from '../../../domain/schema';
 import { exists, type Session } from '../../postgres';
 import { rowsOf, type Selection } from '../ownership';
@@ -68,7 +69,7 @@ export async function pipe(
   return sink.rowCount;
 }
 
-export function copyRows(from: Session, to: Session, { table, where }: Selection): Promise<number> {
+export function copyRows(from: Session, to: Session, { table, where }: Selection<Table>): Promise<number> {
   const columns = table.columns.filter((column) => !column.generated);
   const names = columns.map((column) => column.sql).join(', ');
   const format = columns.every((column) => column.portable) ? 'binary' : 'text';

@@ -1,10 +1,12 @@
 import type { OperationRef } from '../domain/operation';
+import type { Launcher } from '../services/admission';
 import type { Platform } from '../services/platform';
 import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
 import { settleClaims } from './claims';
 import { cancelCi, drainJobs } from './drain';
 import { eraseJobs, eraseRows, proveErasure, reportFailure } from './erasure/erase';
 import { checkErasure, planErasure, sealEverywhere, startDeletion } from './erasure/survey';
+import { evacuationActivities, type EvacuationActivities } from './evacuation';
 import { syncFence } from './fence';
 import { confirmReadOnly, startReadOnly } from './freeze';
 import { copyStores, discardStores, eraseStores, recopyStores, syncStores } from './hooks';
@@ -77,7 +79,7 @@ const organizationSteps = {
 };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
-export type Activities = {
+export type Activities = EvacuationActivities & {
   [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps &
     typeof otherSteps)[Name] extends (attempt: never, ...rest: infer Rest) => infer Result
     ? (operation: OperationRef, ...rest: Rest) => Result
@@ -97,7 +99,7 @@ function bind<Context, Subject>(steps: object, wrap: (step: Step<Context>) => St
   return Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, wrap(step as Step<Context>)]));
 }
 
-export function createActivities(platform: Platform): Activities {
+export function createActivities(platform: Platform, workflows: Launcher): Activities {
   const ofOperation =
     (step: Step<Attempt>, canBeUndone = false): Step<OperationRef> =>
     (ref, ...rest) =>
@@ -117,5 +119,6 @@ export function createActivities(platform: Platform): Activities {
     ...bind(undecidedSteps, whileUndecided),
     ...bind(otherSteps, ofOperation),
     ...bind(organizationSteps, ofOrganization),
+    ...evacuationActivities(platform, workflows),
   } as Activities;
 }

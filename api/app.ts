@@ -11,6 +11,7 @@ import { problemReply } from './problems';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
+import { evacuationRoutes } from './routes/evacuations';
 import { holdRoutes } from './routes/holds';
 import { lifecycleRoutes } from './routes/lifecycle';
 import { moveRoutes } from './routes/moves';
@@ -31,6 +32,7 @@ const ROUTES = [
   ...readinessRoutes,
   ...erasureRoutes,
   ...moveRoutes,
+  ...evacuationRoutes,
   ...operationRoutes,
 ];
 

@@ -11,12 +11,14 @@ import type { OperationRecord } from '../db/control/operations';
 import type { Command } from '../domain/commands';
 import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
+import { evacuationWorkflowId } from '../domain/evacuation';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
 import type { Reservation } from '../domain/topology';
 import {
   commandUpdate,
   createdSignal,
+  decidedSignal,
   decideUpdate,
   purgeSignal,
   retirementIdOf,
@@ -110,6 +112,17 @@ export class Workflows {
         signal: purgeSignal,
       }),
     );
+  }
+
+  /** Has its workflow look at the control database. If there is none, or it was terminated, this starts one. */
+  async wakeEvacuation(id: string): Promise<void> {
+    const options = {
+      ...this.#options,
+      workflowId: evacuationWorkflowId(id),
+      args: [id],
+      signal: decidedSignal,
+    };
+    await this.#call(CALL_MS, () => this.#client.workflow.signalWithStart('evacuateCell', options));
   }
 
   async settle(reservation: Reservation): Promise<void> {

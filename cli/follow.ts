@@ -11,8 +11,12 @@ const POLL_MS = 50;
 // The operation outlives a restart of the API, and so should the command that follows it.
 const OUTAGE_MS = 60_000;
 
-/** Yields the operation's state, over and over. */
-export async function* watch(api: ApiClient, id: string): AsyncGenerator<Operation, never> {
+export function watch(api: ApiClient, id: string): AsyncGenerator<Operation, never> {
+  return poll(api, path`/operations/${id}`);
+}
+
+/** Yields what the API says at `where`, over and over. */
+export async function* poll<T>(api: ApiClient, where: string): AsyncGenerator<T, never> {
   const started = performance.now();
   for (
     let answeredAt = started;
@@ -20,7 +24,7 @@ export async function* watch(api: ApiClient, id: string): AsyncGenerator<Operati
     await sleep(Math.min(POLL_MS + (performance.now() - started) / 100, 500))
   ) {
     try {
-      yield await api.get<Operation>(path`/operations/${id}`);
+      yield await api.get<T>(where);
       answeredAt = performance.now();
     } catch (error) {
       const passing = error instanceof Refusal && error.code === 'unavailable';
@@ -40,7 +44,8 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
       // One that is being undone still has its last status, but takes no more answers.
       if (!answers || operation.error?.code === 'operation_ended') continue;
       if (!interactive) return operation;
-      const decision = await ask(api, operation, answers);
+      note(describe(operation));
+      const decision = await ask(api, path`/operations/${id}`, operation.status, answers);
       if (decision === 'left') {
         note(''); // Ends the prompt's line.
         return operation;
@@ -55,12 +60,12 @@ export async function follow(api: ApiClient, id: string, interactive: boolean): 
 }
 
 /** Prompts until the operator answers or leaves with Ctrl-D, or the question has gone away. */
-async function ask(
+export async function ask(
   api: ApiClient,
-  operation: Operation,
+  where: string,
+  status: string,
   answers: Decision[],
 ): Promise<Decision | 'left' | undefined> {
-  note(describe(operation));
   const over = new AbortController();
   const terminal = createInterface({
     input: process.stdin,
@@ -69,8 +74,8 @@ async function ask(
   });
   terminal.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
   const settledElsewhere = async (): Promise<undefined> => {
-    for await (const now of watch(api, operation.id))
-      if (over.signal.aborted || now.status !== operation.status) break;
+    for await (const now of poll<{ status: string }>(api, where))
+      if (over.signal.aborted || now.status !== status) break;
     return undefined;
   };
   try {

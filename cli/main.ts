@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { addEvacuationCommands } from './commands/evacuations';
 import { addMoveCommands } from './commands/moves';
 import { addOrganizationCommands } from './commands/organizations';
 import { addReadinessCommand } from './commands/readiness';
@@ -22,6 +23,7 @@ addSetupCommands(cli);
 addOrganizationCommands(cli);
 addReadinessCommand(cli);
 addMoveCommands(cli);
+addEvacuationCommands(cli);
 
 cli.program.parseAsync().catch(async (error: unknown) => {
   if (error instanceof CommanderError) {

@@ -32,6 +32,7 @@ export const ERROR_STATUS = {
   copy_rejected: 422,
   verification_failed: 422,
   erasure_incomplete: 422,
+  evacuation_incomplete: 422,
   max_pause_exceeded: 422,
   internal: 500,
   unavailable: 503,

@@ -8,6 +8,7 @@ import {
 } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { HEARTBEAT_MS } from '../activities/attempt';
+import { Workflows } from '../api/workflows';
 import { Refusal } from '../domain/errors';
 import { log } from '../services/log';
 import type { Platform, Running } from '../services/platform';
@@ -25,11 +26,12 @@ export async function startWorker(platform: Platform): Promise<Running> {
   const connection = await NativeConnection.connect({ address }).catch((cause: unknown) => {
     throw new Refusal('unavailable', `Cannot reach Temporal at ${address}.`, { cause });
   });
+  const workflows = new Workflows(platform.config.temporal);
   const worker = await Worker.create({
     connection,
     namespace,
     taskQueue,
-    activities: createActivities(platform),
+    activities: createActivities(platform, workflows),
     workflowBundle: { codePath: join(__dirname, 'workflows.bundle.js') },
     maxCachedWorkflows: 500,
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
@@ -38,5 +40,8 @@ export async function startWorker(platform: Platform): Promise<Running> {
     // Long enough for a pause to end. Longer steps are cancelled, and resume on another worker.
     shutdownGraceTime: '2s',
   });
-  return { stopped: worker.run().finally(() => connection.close()), stop: () => worker.shutdown() };
+  return {
+    stopped: worker.run().finally(() => Promise.all([connection.close(), workflows.close()])),
+    stop: () => worker.shutdown(),
+  };
 }

@@ -1,4 +1,5 @@
 export { settleReservation } from './claims';
+export { evacuateCell } from './evacuation';
 export { freezeOrganization } from './freeze';
 export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';

@@ -23,6 +23,7 @@ export const decideUpdate = defineUpdate<void, [Decision, Actor]>('decide');
 export const commandUpdate = defineUpdate<void, [Command]>('command');
 export const retrySignal = defineSignal('retry');
 export const createdSignal = defineSignal('created');
+export const decidedSignal = defineSignal('decided');
 export const purgeSignal = defineSignal('purge');
 
 export function retirementIdOf(move: OperationRef): string {

@@ -44,7 +44,7 @@ type WaitingStep =
   | 'awaitReplicas'
   | 'sealEverywhere';
 
-const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
+export const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
 
 /** Stands between an operation and its operator: takes decisions, escalates what is stuck, and aborts. */
 export class Supervisor {

@@ -8,43 +8,19 @@ import {
   unfinishedOperations,
   type OperationRecord,
 } from '../../db/control/operations';
-import {
-  changeOrganization,
-  getOrganization,
-  setReadOnlyMode,
-  type OrganizationRecord,
-} from '../../db/control/organizations';
+import { changeOrganization, getOrganization, setReadOnlyMode } from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
-import type { Config } from '../../domain/config';
 import { Refusal } from '../../domain/errors';
-import { checkTransition } from '../../domain/lifecycle';
 import { operationSchema } from '../../domain/operation';
 import { organizationSchema } from '../../domain/organization';
 import { isFrozen, isToolingReason, REASONS, type Reason } from '../../domain/states';
+import { allowsReadOnly, requireFreezable } from '../../services/admission';
 import { requireInstalled } from '../../services/checks';
-import { route, type Context } from '../route';
+import { route } from '../route';
 import { runCommand } from './lifecycle';
 import { organizationParams } from './organizations';
 
 const reasonSchema = z.enum(REASONS);
-
-function allowsReadOnly(flag: boolean | null, { readOnlyMode, deployment }: Config): boolean {
-  return flag ?? readOnlyMode ?? deployment === 'saas';
-}
-
-export function requireFreezable(
-  organization: OrganizationRecord,
-  reason: Reason,
-  { platform, actor }: Context,
-): void {
-  if (isFrozen(organization.state)) return;
-  if (!allowsReadOnly(organization.readOnlyMode, platform.config)) {
-    const message = `Read-only mode is off for organization ${organization.id}; run cellwright org read-only-mode ${organization.id} on.`;
-    throw new Refusal('read_only_mode_off', message);
-  }
-  const isDefault = organization.id === platform.config.defaultOrganization;
-  checkTransition(organization, { event: 'start_read_only', actor, reason, isDefault });
-}
 
 async function sameFreeze(tx: Session, id: string, reason: Reason): Promise<OperationRecord | undefined> {
   const holder = await holderOf(tx, id, reason);

@@ -1,27 +1,24 @@
 import { z } from 'zod';
 import {
   auditOperation,
-  createOperation,
   getOperation,
   listOperations,
   reportTrouble,
   showOperation,
-  unfinishedOperations,
 } from '../../db/control/operations';
-import { changeOrganization, getOrganization, type OrganizationRecord } from '../../db/control/organizations';
-import type { Session } from '../../db/postgres';
+import { changeOrganization, getOrganization } from '../../db/control/organizations';
 import { cellNameSchema } from '../../domain/config';
 import { durationSchema } from '../../domain/duration';
 import { Refusal } from '../../domain/errors';
-import { operationSchema, type MoveOptions } from '../../domain/operation';
+import { operationSchema } from '../../domain/operation';
 import { organizationIdSchema } from '../../domain/organization';
+import { admitMove } from '../../services/admission';
 import { requireInstalled } from '../../services/checks';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
 import { operationParams, supervisionRoutes } from './operations';
-import { requireFreezable } from './holds';
 
-const requestSchema = z.strictObject({
+export const moveRequestSchema = z.strictObject({
   organizationId: organizationIdSchema,
   to: cellNameSchema,
   dryRun: z.boolean().default(false),
@@ -31,71 +28,24 @@ const requestSchema = z.strictObject({
   maxPause: durationSchema.optional(),
 });
 
-async function requireMovable(
-  tx: Session,
-  organization: OrganizationRecord,
-  request: z.infer<typeof requestSchema>,
-): Promise<void> {
-  const { id, cell, holds, isolated } = organization;
-  const [busy] = await unfinishedOperations(tx, id);
-  if (busy) {
-    throw new Refusal(
-      'operation_in_progress',
-      `Organization ${id} already has a ${busy.kind} under way: ${busy.id}, ${busy.status}.`,
-    );
-  }
-  if (cell === request.to) throw new Refusal('not_movable', `Organization ${id} is already in cell ${cell}.`);
-  if (holds.length > 0 && !request.carryHolds) {
-    throw new Refusal(
-      'organization_held',
-      `Organization ${id} is held (${holds.join(', ')}). Thaw it, or pass --carry-holds.`,
-    );
-  }
-  if (!isolated) {
-    throw new Refusal(
-      'not_movable',
-      `Organization ${id} is not isolated: its rows refer to another's. Remove those links, then run cellwright adopt --cell ${cell} ${id}.`,
-    );
-  }
-}
-
 export const moveRoutes = [
   route({
     method: 'post',
     path: '/v1/moves',
     summary: 'Start moving an organization to another cell',
-    body: requestSchema,
+    body: moveRequestSchema,
     answer: operationSchema,
     location: ({ id }) => `/v1/moves/${id}`,
     async handle({ body }, context) {
-      const { platform, workflows, actor } = context;
+      const { platform } = context;
       const { organizationId, to, maxPause, ...flags } = body;
       const { cell } = await getOrganization(platform.control, organizationId);
       await Promise.all([platform.cell(cell), platform.cell(to)].map(requireInstalled));
 
-      return changeOrganization(platform.control, organizationId, async (tx, organization) => {
-        await requireMovable(tx, organization, body);
-        requireFreezable(organization, 'migration', context);
-        const options: MoveOptions = {
-          ...flags,
-          carryHolds: flags.carryHolds && organization.holds.length > 0,
-          reason: 'migration',
-          maxPauseMs: maxPause,
-          escalateAfterMs: platform.config.drain.escalateAfter,
-          keepSourceMs: platform.config.keepSource,
-        };
-        const ends = { source: organization.cell, destination: to };
-        const move = await createOperation(tx, {
-          kind: 'move',
-          organizationId,
-          ...ends,
-          options,
-          actor,
-          status: 'preflight',
-        });
-        await workflows.start(move); // Before the commit, so that a failure leaves nothing behind.
-        return showOperation(move);
-      });
+      const request = { ...flags, to, maxPauseMs: maxPause };
+      return changeOrganization(platform.control, organizationId, async (tx, organization) =>
+        showOperation(await admitMove(tx, organization, request, context)),
+      );
     },
   }),
 

@@ -1,32 +1,20 @@
 import { z } from 'zod';
-import {
-  decideOutcome,
-  getOperation,
-  showOperation,
-  type OperationRecord,
-} from '../../db/control/operations';
-import { changeOrganization } from '../../db/control/organizations';
+import { getOperation, showOperation, type OperationRecord } from '../../db/control/operations';
 import { Refusal } from '../../domain/errors';
 import {
-  abortBy,
   DECISION_SUMMARIES,
   DECISIONS,
   isFinal,
   operationSchema,
   type OperationKind,
 } from '../../domain/operation';
+import { abortOperation } from '../../services/admission';
 import { route, type Context, type Route } from '../route';
 
 export const operationParams = z.object({ id: z.guid('expected the id of a move or other operation') });
 
-/** Decided here and not in the workflow, which takes no message while the steps of a pause are running. */
-async function abort(operation: OperationRecord, { platform, workflows, actor }: Context): Promise<void> {
-  const { outcome } = await changeOrganization(platform.control, operation.organizationId, async (tx) => {
-    await decideOutcome(tx, operation, actor, abortBy(actor));
-    await workflows.wake(operation, 'abort');
-    return getOperation(tx, operation.id);
-  });
-  if (outcome === 'committed') {
+async function abort(operation: OperationRecord, context: Context): Promise<void> {
+  if ((await abortOperation(operation, context)) === 'committed') {
     throw new Refusal(
       'decision_not_expected',
       `It is too late to abort: the ${operation.kind} is finishing.`,

@@ -100,6 +100,12 @@ export async function hasLaterMoveInto(control: Reader, move: MoveRecord, cells:
   return (await select(control, later, [move.organizationId, move.epoch, cells])).length > 0;
 }
 
+/** The moves whose results an evacuation has yet to take in. */
+export function evacuationMoves(control: Reader, evacuationId: string): Promise<MoveRecord[]> {
+  const moving = `select move_id from control.evacuees where evacuation_id = $1 and state = 'moving'`;
+  return select(control, `id in (${moving}) order by operations.epoch`, [evacuationId]);
+}
+
 export interface OperationFilter {
   organizationId?: string;
   unfinished?: boolean;

@@ -8,12 +8,15 @@ import {
 } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { HEARTBEAT_MS } from '../activities/attempt';
-import { Workflows } from '../api/workflows';
 import { Refusal } from '../domain/errors';
+import type { Launcher } from '../services/admission';
 import { log } from '../services/log';
 import type { Platform, Running } from '../services/platform';
 
-export async function startWorker(platform: Platform): Promise<Running> {
+export async function startWorker(
+  platform: Platform,
+  workflows: Launcher & { close(): Promise<void> },
+): Promise<Running> {
   const { address, namespace, taskQueue } = platform.config.temporal;
   Runtime.install({
     // Steps log their own failures, in words that are safe to keep.
@@ -26,7 +29,6 @@ export async function startWorker(platform: Platform): Promise<Running> {
   const connection = await NativeConnection.connect({ address }).catch((cause: unknown) => {
     throw new Refusal('unavailable', `Cannot reach Temporal at ${address}.`, { cause });
   });
-  const workflows = new Workflows(platform.config.temporal);
   const worker = await Worker.create({
     connection,
     namespace,

@@ -3,8 +3,13 @@ import type { Cli } from '../context';
 import { count, note } from '../output';
 
 const PARTS = {
-  worker: async (platform: Platform): Promise<Running> =>
-    (await import('../../worker/worker.js')).startWorker(platform),
+  worker: async (platform: Platform): Promise<Running> => {
+    const { Workflows } = await import('../../api/workflows.js');
+    return (await import('../../worker/worker.js')).startWorker(
+      platform,
+      new Workflows(platform.config.temporal),
+    );
+  },
   api: async (platform: Platform): Promise<Running> =>
     (await import('../../api/server.js')).startApi(platform),
 };

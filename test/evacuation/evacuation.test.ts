@@ -163,7 +163,12 @@ test('starts each move once although its worker dies', async () => {
 
 test('a whole cell is not done while it holds a newcomer or a tenant that was never adopted', async () => {
   const stranger = await addOrganization(deployment, { cell: 'eu-2', adopt: false });
-  const evacuation = await start(undefined, { from: 'eu-2', to: 'eu-1', autoApprove: false });
+  const evacuation = await start(undefined, {
+    from: 'eu-2',
+    to: 'eu-1',
+    autoApprove: false,
+    carryJobs: true,
+  });
   const plan = await reach(evacuation, ({ status }) => status === 'awaiting_approval');
   expect(plan.remaining.unadopted.ids).toContain(stranger);
   const newcomer = await addOrganization(deployment, { cell: 'eu-2' });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue, Worker } from 'bullmq';
+import { Pool } from 'pg';
 import { CELLS, useDeployment } from '../support/deployment';
 import { addOrganization, forge } from '../support/forge';
 import { servers, until } from '../support/servers';
@@ -11,8 +12,9 @@ test('evacuates 100 organizations under load, and loses no acknowledged write or
   const ids: string[] = [];
   while (ids.length < 100) ids.push(await addOrganization(deployment, { issues: 3, adopt: false }));
   await deployment.ok('adopt', '--cell', 'eu-1');
-  const control = await deployment.connect('control');
-  const cells = { 'eu-1': await deployment.connect('eu-1'), 'eu-2': await deployment.connect('eu-2') };
+  const pool = (name) => new Pool({ connectionString: deployment.urls[name], max: 2 });
+  const control = pool('control');
+  const cells = { 'eu-1': pool('eu-1'), 'eu-2': pool('eu-2') };
   const queues = Object.fromEntries(CELLS.map((cell) => [cell, new Queue('work', bullmq(cell))]));
   const write = (cell, id, name) =>
     cells[cell].query('insert into projects (organization_id, name) values ($1, $2)', [id, name]);
@@ -68,7 +70,7 @@ test('evacuates 100 organizations under load, and loses no acknowledged write or
         await cells['eu-2'].query(
           `select organization_id || ' ' || name as entry from projects where name <> 'first'`,
         )
-      ).rows.map(({ entry }) => entry);
+      ).rows.map(({ entry }) => entry as string);
     await until(async () => (await stored()).length >= ledger.length, 'the last jobs');
     expect((await stored()).sort()).toEqual(ledger.sort());
     expect(ledger.length).toBeGreaterThan(100);
@@ -80,5 +82,6 @@ test('evacuates 100 organizations under load, and loses no acknowledged write or
     expect(history.events!.length).toBeLessThan(50);
   } finally {
     await Promise.all([...workers, ...Object.values(queues)].map((it) => it.close()));
+    await Promise.all([control, ...Object.values(cells)].map((it) => it.end()));
   }
 }, 240_000);

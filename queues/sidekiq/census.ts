@@ -5,8 +5,8 @@ import { liveProcesses, runningJobs } from './processes';
 import { SortedSet } from './sets';
 import type { Found, Sieve } from './sieve';
 
-/** Reliable fetch names a list for its queue and its process, which is host:pid:nonce. */
-const WORKING = /^working:queue:(.+):([^:]+:[^:]+:[^:]+)$/s;
+/** Reliable fetch names a list for its queue and its process, host:pid:nonce. Any other name counts as alive. */
+const WORKING = /^working:queue:(.+):([^:]+:\d+:[^:]+)$/s;
 
 /** Nothing lists working lists or cron namespaces, and a job can be put back on a queue that is not listed. */
 const DISCOVER = `${PRELUDE}

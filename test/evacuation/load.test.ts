@@ -56,7 +56,7 @@ test('evacuates 100 organizations under load, and loses no acknowledged write or
 
   try {
     const summary = await deployment
-      .ok('evacuate', 'eu-1', '--to', 'eu-2', '--auto-approve', '--carry-jobs', '--concurrency', '8')
+      .ok('evacuate', 'eu-1', '--to', 'eu-2', '--auto-approve', '--carry-jobs', '--concurrency', '16')
       .finally(() => (writing = false));
     await writers;
 
@@ -77,7 +77,7 @@ test('evacuates 100 organizations under load, and loses no acknowledged write or
 
     const { rows } = await control.query(`select max((select count(*) from control.operations b
       where b.created_at <= a.created_at and b.finished_at > a.created_at + interval '100 ms'))::int as most from control.operations a`);
-    expect(rows[0].most).toBeLessThanOrEqual(8);
+    expect(rows[0].most).toBeLessThanOrEqual(16);
     const history = await (await deployment.temporal()).workflow.getHandle(summary.workflowId).fetchHistory();
     expect(history.events!.length).toBeLessThan(50);
   } finally {

@@ -6,6 +6,8 @@ export interface Column {
   type: string;
   /** The type beneath a domain, without a length. */
   baseType: string;
+  /** Its type's equality operator, qualified if an extension such as citext brings it. */
+  equals: string;
   notNull: boolean;
   generated: boolean;
   /** Whether its binary form means the same in another cluster. */

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { collisions } from '../../db/cell/move/conflicts';
 import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems, outgoingProblems, unknownTypes } from '../../db/cell/move/references';
+import { bringShared } from '../../db/cell/move/shared';
 import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
 import { hasSeenHandover } from '../../db/cell/writers';
@@ -109,8 +110,9 @@ export async function checkRows(attempt: MoveAttempt): Promise<void> {
             reading(route.destination, async (destination) => [
               ...(await collisions(source, destination, table, route.organizationId)),
               ...(await outgoingProblems(
-                { ...route, source, destination, route: operation.options.dryRun ? undefined : route },
+                { ...route, source, destination },
                 allOf(table, route.organizationId),
+                operation.options.dryRun ? async () => [] : bringShared(route, source),
               )),
               ...(await unknownTypes(source, table)),
               ...(await incomingProblems(route, source, table)),

@@ -30,6 +30,9 @@ const COLUMNS = `
     base.oid::regtype::text as "baseType", a.attnotnull as "notNull", a.attgenerated <> '' as generated,
     element.typtype = 'e' or (element.typnamespace = 'pg_catalog'::regnamespace
       and element.typsend <> 0 and element.typname !~ '^reg') as portable,
+    coalesce((select format('operator(%s.=)', oprnamespace::regnamespace) from pg_operator
+      where oprname = '=' and oprleft = base.oid and oprright = base.oid
+        and oprnamespace = base.typnamespace and oprnamespace <> 'pg_catalog'::regnamespace), '=') as equals,
     array(select enumlabel from pg_enum where enumtypid = element.oid) as "enumLabels"
   from pg_attribute a
   join pg_type declared on declared.oid = a.atttypid

@@ -30,9 +30,14 @@ export function applies(table: Table, { columns, when }: Link, row: string, spel
   return `(${tests.join(' and ')})`;
 }
 
+/** Whether a row's polymorphic type is one that the map does not list. */
+export function isUnknown({ column, values }: TenantTable['knownTypes'][number], row: string): string {
+  return `${row}.${column.sql}::text not in (${values.map(quoteText).join(', ')})`;
+}
+
 /** A link's values in a row, in types that its parent's index can look up. No value makes the casts fail. */
-export function pointer(table: Table, { columns, parent }: Link, row: string, spelling = BY_NAME): string {
-  const values = columns.map((column, index) => {
+function pointer(table: Table, { columns, parent }: Link, row: string, spelling = BY_NAME): string[] {
+  return columns.map((column, index) => {
     const value = `${row}.${spelling.column(table, column)}`;
     const target = parent?.columns[index] ?? column;
     if (areComparable(column, target)) return value;
@@ -44,19 +49,29 @@ export function pointer(table: Table, { columns, parent }: Link, row: string, sp
     const fits = type === 'uuid' ? 'true' : `abs(${value}::text::numeric) <= 9223372036854775807`;
     return `case when ${value}::text !~* '${pattern}' then null when ${fits} then ${value}::text::${type} end`;
   });
-  return `(${values.join(', ')})`;
+}
+
+/**
+ * Whether `row` points at `above` by this link. Operators are qualified, since a trigger's search path would
+ * compare citext as text, and so find no owner for a pointer in another letter case.
+ */
+export function pointsAt(table: Table, link: Link, row: string, above: string, spelling = BY_NAME): string {
+  const { table: parent, columns } = link.parent!;
+  const values = pointer(table, link, row, spelling);
+  return columns
+    .map((column, index) => `${above}.${spelling.column(parent, column)} ${column.equals} ${values[index]}`)
+    .join(' and ');
 }
 
 /** The id of a row's organization as text, or null. It costs an index lookup for each `via`. */
 export function ownerOf(table: TenantTable, row = 'r', spelling = BY_NAME): string {
   const through = (link: Link): string => {
-    if (!link.parent) return `${pointer(table, link, row, spelling)}::text`;
-    const { table: parent, columns } = link.parent;
+    if (!link.parent) return `${pointer(table, link, row, spelling)[0]}::text`;
+    const parent = link.parent.table;
     const above = `${row}_`;
-    const key = columns.map((column) => `${above}.${spelling.column(parent, column)}`).join(', ');
     // The limit is for a partitioned parent, where nothing enforces that the key is unique.
     return `(select ${ownerOf(parent, above, spelling)} from ${rowsOf(parent, spelling)} ${above}
-      where (${key}) = ${pointer(table, link, row, spelling)} limit 1)`;
+      where ${pointsAt(table, link, row, above, spelling)} limit 1)`;
   };
   const [only, ...others] = table.links;
   if (only && !only.when && others.length === 0) return through(only);
@@ -69,12 +84,12 @@ export function ownedBy(table: TenantTable, organizationId: string, row = 'r'): 
     if (!link.parent) {
       // An id may be too large for a table whose column is narrower than the root's.
       const cast = INTEGERS.includes(link.columns[0]!.baseType) ? '::bigint' : '';
-      return `${pointer(table, link, row)} = ${quoteText(organizationId)}${cast}`;
+      return `${pointer(table, link, row)[0]} = ${quoteText(organizationId)}${cast}`;
     }
-    const { table: parent, columns } = link.parent;
+    const parent = link.parent.table;
     const above = `${row}_`;
-    return `${pointer(table, link, row)} in (select ${columnList(columns, above)} from ${rowsOf(parent)} ${above}
-      where ${ownedBy(parent, organizationId, above)})`;
+    return `exists (select from ${rowsOf(parent)} ${above}
+      where ${pointsAt(table, link, row, above)} and ${ownedBy(parent, organizationId, above)})`;
   };
   const ways = table.links.map((link, index) => {
     const overruling = table.links

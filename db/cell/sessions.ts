@@ -105,7 +105,7 @@ export async function anyBatch(
   test: (json: string) => Promise<boolean>,
 ): Promise<boolean> {
   const cursor = `batches_${cursors++}`; // A test may run another.
-  await tx.run(`declare ${cursor} cursor for select to_jsonb(found)::text as json from (${query}) found`);
+  await tx.run(`declare ${cursor} cursor for select to_jsonb(found.*)::text as json from (${query}) found`);
   let rows: { json: string }[];
   let found: boolean;
   do {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Table } from '../../domain/catalog';
 import { ownerColumns, type TenantTable } from '../../domain/schema';
 import { quoteText } from '../postgres';
-import { applies, columnList, ownerOf } from './ownership';
+import { applies, columnList, isUnknown, ownerOf } from './ownership';
 
 const ROW_TRIGGER = 'cellwright_fence';
 const TRUNCATE_TRIGGER = 'cellwright_fence_truncate';
@@ -34,12 +34,17 @@ function fenceBody(table: TenantTable): string {
   const { parentColumns } = table;
   const vias = table.links.filter((link) => link.parent);
   const isVia = vias.length > 0;
+  // A row of a type that the map does not list may be anybody's, so the moves under way must hear of it too.
+  const mayHaveOwner = [
+    ...vias.map((link) => applies(table, link, 'new')),
+    ...table.knownTypes.map((known) => `(${isUnknown(known, 'new')}) is true`),
+  ];
   // A row that changes parent may next go in that parent's cascade, which logs neither it nor its descendants.
   const ties = isVia ? [...parentColumns, ...ownerColumns(table)] : parentColumns;
   const kind =
     parentColumns.length === 0
       ? `'row'`
-      : `case when tg_op = 'UPDATE' and row(${columnList(ties, 'old')}) is not distinct from row(${columnList(ties, 'new')})
+      : `case when tg_op = 'UPDATE' and row(${columnList(ties, 'old')})::text = row(${columnList(ties, 'new')})::text
           then 'row' else 'family' end`;
   return `
 declare
@@ -51,7 +56,7 @@ begin
   begin
     if tg_op <> 'INSERT' then old_owner := ${ownerOf(table, 'old')}; end if;
     if tg_op <> 'DELETE' then new_owner := ${ownerOf(table, 'new')}; end if;
-    ${isVia ? `stray := new_owner is null and (${vias.map((link) => applies(table, link, 'new')).join(' or ')});` : ''}
+    ${isVia ? `stray := new_owner is null and (${mayHaveOwner.join(' or ')});` : ''}
   exception when syntax_error_or_access_rule_violation then
     if tg_op <> 'INSERT' then old_owner := cellwright.owner_of(${name}, old); end if;
     if tg_op <> 'DELETE' then new_owner := cellwright.owner_of(${name}, new); end if;

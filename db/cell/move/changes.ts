@@ -1,7 +1,7 @@
 // The change log. A round holds the same entries in both cells, so one predicate finds its rows in each.
 import type { Link, TenantTable } from '../../../domain/schema';
 import { one, quoteText, type Reader } from '../../postgres';
-import { applies, belongsTo, columnList, ownedBy, pointer, rowsOf, type Selection } from '../ownership';
+import { applies, belongsTo, columnList, ownedBy, pointsAt, rowsOf, type Selection } from '../ownership';
 
 export const LOG = 'cellwright.changes';
 
@@ -13,18 +13,28 @@ export function entriesFor(table: TenantTable, organizationId: string): string {
   return `${entriesOf(organizationId)} and c.table_name = ${quoteText(table.sql)}`;
 }
 
-/** The organization's rows that have an entry. `entries` is at least their number; `kinds` narrows them. */
-export function logged(
+/** Whether a row has an entry, whoever's it is. `entries` is at least their number; `kinds` narrows them. */
+export function hasEntry(
   table: TenantTable,
   organizationId: string,
   entries: number,
   kinds = 'true',
-): Selection {
-  if (table.key.length === 0) return { table, where: ownedBy(table, organizationId) };
+): string {
+  if (table.key.length === 0) return 'true';
   const fields = table.key.map((column, index) => `f${index + 1} ${column.type}`).join(', ');
   // The log's statistics are never current. The limit keeps the planner from expecting many more.
   const keys = `select c.key from ${entriesFor(table, organizationId)} and ${kinds} limit ${entries}`;
-  const match = `(${columnList(table.key)}) in (select k.* from (${keys}) entry, jsonb_to_record(entry.key) k(${fields}))`;
+  return `(${columnList(table.key)}) in (select k.* from (${keys}) entry, jsonb_to_record(entry.key) k(${fields}))`;
+}
+
+/** The organization's rows that have an entry. */
+export function logged(
+  table: TenantTable,
+  organizationId: string,
+  entries: number,
+  kinds?: string,
+): Selection {
+  const match = hasEntry(table, organizationId, entries, kinds);
   return {
     table,
     where: table.keyIsIndexed
@@ -43,8 +53,8 @@ export function entriesBeneath(
   return `select ${quoteText(organizationId)}::text, ${quoteText(child.sql)}::text,
       to_jsonb(row(${columnList(child.key, 'child')})), 'family'::text
     from ${rowsOf(child)} child
-    where ${applies(child, link, 'child')} and ${pointer(child, link, 'child')} in (
-      select ${columnList(link.parent?.columns ?? [])} from ${rowsOf(parents.table)} r where ${parents.where})`;
+    where ${applies(child, link, 'child')} and exists (
+      select from ${rowsOf(parents.table)} r where ${pointsAt(child, link, 'child', 'r')} and ${parents.where})`;
 }
 
 export interface Backlog {

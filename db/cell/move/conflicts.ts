@@ -1,17 +1,17 @@
-import type { Exclusion } from '../../../domain/catalog';
+import type { Exclusion, Table } from '../../../domain/catalog';
 import { INTEGERS, type TenantTable } from '../../../domain/schema';
 import { exists, one, type Reader, type Session } from '../../postgres';
 import { belongsTo, ownedBy, rowsOf, type Selection } from '../ownership';
 import { anyBatch } from '../sessions';
 
 /** The constrained values of some rows, as k1, k2 and so on. */
-function valuesOf(rule: Exclusion, { table, where }: Selection, extra = ''): string {
+function valuesOf(rule: Exclusion, { table, where }: Selection<Table>, extra = ''): string {
   const values = rule.expressions.map((expression, index) => `${expression} as k${index + 1}`);
   return `select ${values.join(', ')}${extra} from ${rowsOf(table)} r where ${where} and ${rule.predicate ?? 'true'}`;
 }
 
 /** The rows that conflict with the values in `k`. Index expressions name bare columns, which mean `r` here. */
-function rivalsOf(rule: Exclusion, table: TenantTable): string {
+function rivalsOf(rule: Exclusion, table: Table): string {
   const tests = rule.expressions.map((expression, index) => {
     const value = `k.k${index + 1}`;
     const bothNull = rule.nullsConflict ? ` or (${expression}) is null and ${value} is null` : '';
@@ -20,7 +20,7 @@ function rivalsOf(rule: Exclusion, table: TenantTable): string {
   return `select from ${rowsOf(table)} r where ${tests.join(' and ')} and ${rule.predicate ?? 'true'}`;
 }
 
-function describe(table: TenantTable, rule: Exclusion): string {
+function describe(table: Table, rule: Exclusion): string {
   return `${table.sql} has values that the destination already uses (${rule.name}); change them on one side.`;
 }
 
@@ -65,7 +65,7 @@ async function mayCollide(
 }
 
 /** After a write with triggers off: deferrable constraints that PostgreSQL did not check. */
-export async function deferredConflicts(destination: Reader, rows: Selection): Promise<string[]> {
+export async function deferredConflicts(destination: Reader, rows: Selection<Table>): Promise<string[]> {
   const problems: string[] = [];
   for (const rule of rows.table.exclusions.filter(({ deferrable }) => deferrable)) {
     const conflict = `select from (${valuesOf(rule, rows, ', r.tableoid as relation, r.ctid as place')}) k

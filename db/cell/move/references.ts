@@ -1,31 +1,38 @@
 // Writing with triggers off skips foreign keys. They hold all the same if the copy equals the source, no
 // reference crosses between organizations, and the destination has the common rows that the copy refers to.
-import { columnOf, type ForeignKey, type Table } from '../../../domain/catalog';
+import { columnOf, type Column, type ForeignKey, type Table } from '../../../domain/catalog';
 import { isTenant, type Schema, type TenantTable } from '../../../domain/schema';
 import { exists, one, quoteName, quoteText, type Reader, type Session } from '../../postgres';
-import { columnList, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
-import { anyBatch, writing } from '../sessions';
-import { copyRows, type Route } from './transfer';
+import { columnList, isUnknown, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
+import { anyBatch } from '../sessions';
+import type { Route } from './transfer';
 
 type Scope = Pick<Route, 'schema' | 'organizationId'>;
 
-/** Both ends of a check. Without a route it changes nothing, and takes it that shared rows can be brought. */
+/** Some rows of no organization, by a JSON array of their values in `columns`. */
+export interface Wanted {
+  table: Table;
+  columns: Column[];
+  keys: string;
+}
+
 export interface Ends extends Scope {
   source: Session;
   destination: Reader;
-  route?: Route;
-  /** The transaction that is bringing shared rows, once there is one. */
-  bringing?: Session;
 }
+
+/** Supplies shared rows that the destination lacks, or says why it cannot. */
+export type Bring = (wanted: Wanted) => Promise<string[]>;
 
 function parentOf(schema: Schema, key: ForeignKey): Table | undefined {
   return schema.catalog.find((table) => table.sql === key.parent);
 }
 
-function matches(key: ForeignKey, child: string, parent: string): string {
-  const side = (row: string, names: string[]): string =>
-    names.map((name) => `${row}.${quoteName(name)}`).join(', ');
-  return `(${side(child, key.columns)}) = (${side(parent, key.references)})`;
+function matches(key: ForeignKey, parent: Table, row: string, above: string): string {
+  return key.references
+    .map((name) => columnOf(parent, name))
+    .map(({ sql, equals }, index) => `${above}.${sql} ${equals} ${row}.${quoteName(key.columns[index]!)}`)
+    .join(' and ');
 }
 
 /** Whether the key itself makes both ends one organization's: it includes the `via` link, or the id. */
@@ -53,78 +60,61 @@ function isOther(table: Table, organizationId: string, row: string): string {
   return `${ownerOrNull(table, row)} is distinct from ${quoteText(organizationId)}`;
 }
 
-/** What these rows refer to that the destination would lack. Missing shared rows are brought over. */
-export async function outgoingProblems(ends: Ends, { table, where }: Selection<Table>): Promise<string[]> {
-  const { schema, organizationId, source } = ends;
+/** A FROM item `k` with a row for each key. */
+export function keysOf({ columns, keys }: Wanted): string {
+  const fields = columns.map(({ sql, type }) => `${sql} ${type}`).join(', ');
+  return `jsonb_to_recordset(${quoteText(keys)}) k(${fields})`;
+}
+
+/** Those of the wanted rows that a cell does not have, if any. */
+export async function lacking(cell: Reader, wanted: Wanted): Promise<Wanted | undefined> {
+  const same = wanted.columns.map(({ sql, equals }) => `p.${sql} ${equals} k.${sql}`).join(' and ');
+  const { keys } = await one<{ keys: string | null }>(
+    cell,
+    `select jsonb_agg(k.*)::text as keys from ${keysOf(wanted)} where not exists (
+       select from ${rowsOf(wanted.table)} p where ${same} and ${ownerOrNull(wanted.table, 'p')} is null)`,
+  );
+  return keys ? { ...wanted, keys } : undefined;
+}
+
+/** What these rows refer to that the destination would lack. */
+export async function outgoingProblems(ends: Ends, rows: Selection<Table>, bring: Bring): Promise<string[]> {
   const problems: string[] = [];
-  for (const key of table.foreignKeys) {
-    const parent = parentOf(schema, key);
-    if (!parent || staysWithin(key, table, parent)) continue;
-
-    const referring = `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, 'r', 'p')} where ${where}`;
-    if (isTenant(parent)) {
-      if (!(await exists(source, `select from ${referring} and ${isOther(parent, organizationId, 'p')}`)))
-        continue;
-      if (
-        await exists(
-          source,
-          `select from ${referring} and ${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`,
-        )
-      ) {
-        problems.push(
-          `${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`,
-        );
-        continue;
-      }
+  for (const key of rows.table.foreignKeys) {
+    const parent = parentOf(ends.schema, key);
+    if (parent && !staysWithin(key, rows.table, parent)) {
+      problems.push(...(await keyProblems(ends, rows, key, parent, bring)));
     }
-    const isShared = schema.shared.includes(parent);
-    if (isShared && !ends.route) continue;
-
-    const columns = key.references.map((name) => columnOf(parent, name));
-    const keysIn = (json: string): string =>
-      `jsonb_to_recordset(${json}) k(${columns.map(({ sql, type }) => `${sql} ${type}`).join(', ')})`;
-    const lacking = async (destination: Reader, batch: string): Promise<Selection<Table> | undefined> => {
-      const { keys } = await one<{ keys: string | null }>(
-        destination,
-        `select jsonb_agg(k)::text as keys from ${keysIn('$1')} where not exists (
-           select from ${rowsOf(parent)} p where (${columnList(columns, 'p')}) = (${columnList(columns, 'k')})
-             and ${ownerOrNull(parent, 'p')} is null)`,
-        [batch],
-      );
-      return keys
-        ? { table: parent, where: `(${columnList(columns)}) in (select * from ${keysIn(quoteText(keys))})` }
-        : undefined;
-    };
-    const needed = `select distinct ${columnList(columns, 'p')} from ${referring} and ${ownerOrNull(parent, 'p')} is null`;
-    await anyBatch(source, needed, async (batch) => {
-      if (!(await lacking(ends.destination, batch))) return false;
-      const refusal = `${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`;
-      problems.push(...(isShared ? await bringShared(ends, (tx) => lacking(tx, batch)) : [refusal]));
-      return problems.length > 0;
-    });
   }
   return problems;
 }
 
-/** Copies shared rows, and those that they refer to in turn, in a transaction of their own. */
-async function bringShared(
-  ends: Ends,
-  lacking: (tx: Reader) => Promise<Selection<Table> | undefined>,
+async function keyProblems(
+  { schema, organizationId, source, destination }: Ends,
+  { table, where }: Selection<Table>,
+  key: ForeignKey,
+  parent: Table,
+  bring: Bring,
 ): Promise<string[]> {
-  const bring = async (tx: Session): Promise<string[]> => {
-    const rows = await lacking(tx);
-    if (!rows) return [];
-    await copyRows(ends.source, tx, rows);
-    return outgoingProblems({ ...ends, destination: tx, bringing: tx }, rows);
-  };
-  if (ends.bringing) return bring(ends.bringing);
-  return writing(ends.route!.destination, async (tx) => {
-    // Two moves may need the same rows.
-    await tx.run(`select pg_advisory_xact_lock(hashtext('cellwright shared rows')); savepoint bringing`);
-    const problems = await bring(tx);
-    if (problems.length > 0) await tx.run('rollback to bringing');
-    return problems;
+  const referring = `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, parent, 'r', 'p')} where ${where}`;
+  if (isTenant(parent)) {
+    const any = (test: string): Promise<boolean> => exists(source, `select from ${referring} and ${test}`);
+    if (!(await any(isOther(parent, organizationId, 'p')))) return [];
+    if (await any(`${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`)) {
+      return [`${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`];
+    }
+  }
+
+  const columns = key.references.map((name) => columnOf(parent, name));
+  const needed = `select distinct ${columnList(columns, 'p')} from ${referring} and ${ownerOrNull(parent, 'p')} is null`;
+  const refusal = `${describe(table, key)} refers to rows of ${parent.sql} that the destination lacks; add them there.`;
+  let problems: string[] = [];
+  await anyBatch(source, needed, async (keys) => {
+    const missing = await lacking(destination, { table: parent, columns, keys });
+    if (missing) problems = schema.shared.includes(parent) ? await bring(missing) : [refusal];
+    return problems.length > 0;
   });
+  return problems;
 }
 
 /** Rows that are not the organization's but refer to its rows in `parent`, and would be left dangling. */
@@ -137,7 +127,7 @@ export async function incomingProblems(
   for (const child of schema.catalog) {
     for (const key of child.foreignKeys) {
       if (key.parent !== parent.sql || staysWithin(key, child, parent)) continue;
-      const referring = `select from ${rowsOf(parent)} r join ${rowsOf(child)} c on ${matches(key, 'c', 'r')}
+      const referring = `select from ${rowsOf(parent)} r join ${rowsOf(child)} c on ${matches(key, parent, 'c', 'r')}
         where ${ownedBy(parent, organizationId)} and ${isOther(child, organizationId, 'c')}`;
       if (await exists(cell, referring)) {
         problems.push(
@@ -150,11 +140,12 @@ export async function incomingProblems(
 }
 
 /** Polymorphic types that the map does not list. Whoever's such rows are, they would be left behind. */
-export async function unknownTypes(cell: Reader, table: TenantTable): Promise<string[]> {
+export async function unknownTypes(cell: Reader, table: TenantTable, among = 'true'): Promise<string[]> {
   const problems: string[] = [];
-  for (const { column, values } of table.knownTypes) {
-    const query = `select distinct r.${column.sql}::text as type from ${rowsOf(table)} r where r.${column.sql}::text <> all ($1) limit 10`;
-    for (const { type } of await cell.rows<{ type: string }>(query, [values])) {
+  for (const known of table.knownTypes) {
+    const query = `select distinct r.${known.column.sql}::text as type from ${rowsOf(table)} r
+      where ${among} and ${isUnknown(known, 'r')} limit 10`;
+    for (const { type } of await cell.rows<{ type: string }>(query)) {
       problems.push(
         `${table.sql} has rows of the type ${type}; add it to polymorphic.tables, with its table or none.`,
       );
@@ -172,7 +163,7 @@ export async function entangledOrganizations(cell: Reader, schema: Schema): Prom
       if (!parent || !isTenant(parent) || staysWithin(key, table, parent)) continue;
       const rows = await cell.rows<{ id: string }>(`
         select distinct ${ownerOf(table)} as id
-        from ${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, 'r', 'p')}
+        from ${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, parent, 'r', 'p')}
         where ${ownerOf(table)} <> ${ownerOf(parent, 'p')}`);
       for (const { id } of rows) ids.add(id);
     }

@@ -3,10 +3,11 @@ import type { TenantTable } from '../../../domain/schema';
 import type { Session } from '../../postgres';
 import { rowsOf, type Selection } from '../ownership';
 import { reading } from '../sessions';
-import { entriesBeneath, entriesFor, entriesOf, LOG, logged } from './changes';
+import { entriesBeneath, entriesFor, entriesOf, hasEntry, LOG, logged } from './changes';
 import { checksum, requireEqual } from './checksum';
 import { deferredConflicts } from './conflicts';
-import { incomingProblems, outgoingProblems } from './references';
+import { incomingProblems, outgoingProblems, unknownTypes } from './references';
+import { bringShared } from './shared';
 import { copyRows, onDestination, pipe, type Transfer } from './transfer';
 
 export interface RoundOptions {
@@ -106,7 +107,8 @@ async function replaceRows(
     growth += await copyRows(source, destination, wanted);
     requireEqual(rows.table, ...(await Promise.all([checksum(source, wanted), checksum(destination, rows)])));
     refuseIfAny('copy_rejected', 'A write during the move cannot be carried over', [
-      ...(await outgoingProblems({ ...transfer, source, destination, route: transfer }, rows)),
+      ...(await outgoingProblems({ ...transfer, source, destination }, rows, bringShared(transfer, source))),
+      ...(await unknownTypes(source, rows.table, hasEntry(rows.table, organizationId, rows.entries))),
       ...(rows.handovers ? await incomingProblems(transfer, source, rows.table) : []),
       ...(await deferredConflicts(destination, rows)),
     ]);

@@ -126,6 +126,8 @@ export const SQLSTATE = {
   lockNotAvailable: '55P03',
   fenced: 'CW001',
   deadlock: '40P01',
+  noPrivilege: '42501',
+  canceled: '57014',
 } as const;
 
 export function hasCode(error: unknown, ...codes: string[]): error is DatabaseError {

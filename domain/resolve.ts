@@ -187,7 +187,7 @@ function requireFit(columns: Column[], references: Column[], fit: (a: Column, b:
   }
 }
 
-function identifies(table: Table, columns: Column[]): boolean {
+export function identifies(table: Table, columns: Column[]): boolean {
   const names = namesOf(columns);
   return table.indexes.some(({ unique, columns: indexed }) => {
     const needed = table.partitioned

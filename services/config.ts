@@ -16,7 +16,7 @@ export function loadTenancy(config: Config): Promise<Tenancy> {
 }
 
 // No message here quotes the file, since any line of it may hold a password.
-async function loadYaml<T>(file: string, schema: z.ZodType<T>): Promise<T> {
+export async function loadYaml<T>(file: string, schema: z.ZodType<T>): Promise<T> {
   const bytes = await readFile(file).catch((error: NodeJS.ErrnoException) => {
     const cause = error.code === 'ENOENT' ? 'there is no such file' : error.code;
     throw new Refusal('invalid_configuration', `Cannot read ${file}: ${cause}.`);

@@ -1,6 +1,8 @@
+import type { Command } from 'commander';
 import type { Platform, Running } from '../../services/platform';
 import type { Cli } from '../context';
 import { count, note } from '../output';
+import type { InferOptions } from '../setup/infer';
 
 const PARTS = {
   worker: async (platform: Platform): Promise<Running> => {
@@ -28,6 +30,26 @@ export function addSetupCommands(cli: Cli): void {
     .command('dev')
     .description('run the local stack, the service and the example, keeping their data')
     .action(async () => (await import('../demo/dev.js')).runDev());
+
+  program
+    .command('infer')
+    .description("draft a tenancy map from a database's catalog; needs no configuration")
+    .requiredOption('--database <url>', 'a cell, which is only read')
+    .requiredOption('--root <table>', 'the table with one row for each organization')
+    .option('--key <column>', "the root's column with the organization's id; by default, its primary key")
+    .option('--gitlab-docs <directory>', "take sharding keys from GitLab's db/docs")
+    .action(async (options: InferOptions, command: Command) => {
+      // Not left to the parser, whose message would repeat the password.
+      if (!/^postgres(ql)?:\/\//.test(options.database))
+        command.error('error: --database must be a postgres:// URL');
+      const { infer, toYaml } = await import('../setup/infer.js');
+      const draft = await infer(options);
+      const { root, guesses } = draft;
+      const tables = Object.fromEntries(guesses.map(({ table, entry }) => [table, entry]));
+      const undecided = guesses.filter(({ entry }) => entry === 'undecided').map(({ table }) => table);
+      cli.print({ map: { root, tables }, undecided, guesses }, toYaml(draft));
+      note(`${count(guesses.length + 1)} tables, ${count(undecided.length)} undecided.`);
+    });
 
   program
     .command('install')

@@ -57,7 +57,7 @@ export class TableNames {
    * The one fitting table that `from` could mean by these words. For `run`, `v1_events_olap` means
    * `v1_runs_olap` if there is one, and otherwise could mean `v1_runs` or `runs`.
    */
-  find(words: string[], from: Table, fits = (_: Table): boolean => true): Table | undefined {
+  find(words: string[], from: Table, fits: (table: Table) => boolean = () => true): Table | undefined {
     const own = wordsOf(from.name);
     const prefixes = own.slice(1).map((_, at) => own.slice(0, at + 1));
     const named = (...parts: string[]): Table[] => (this.#byNoun.get(nounOf(parts)) ?? []).filter(fits);

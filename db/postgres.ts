@@ -1,5 +1,5 @@
 import { DatabaseError, Pool, type PoolClient, type QueryResultRow } from 'pg';
-import { Watchdog } from './watchdog';
+import { Watchdog, Watched } from './watchdog';
 
 export { escapeIdentifier as quoteName, escapeLiteral as quoteText } from 'pg';
 
@@ -72,11 +72,12 @@ export class Database {
     const client = await this.connect();
     const drop = (): void => void client.connection.stream.destroy();
     signal?.addEventListener('abort', drop);
-    const unwatch = this.#watchdog.watch((cause) =>
+    const session = new Session(client);
+    const unwatch = this.#watchdog.watch(session.watched, (cause) =>
       client.connection.stream.destroy(new Unreachable(this.label, cause)),
     );
     try {
-      const result = await work(new Session(client));
+      const result = await work(session);
       client.release();
       return result;
     } catch (error) {
@@ -91,7 +92,11 @@ export class Database {
 }
 
 export class Session {
-  constructor(readonly client: PoolClient) {}
+  readonly watched: Watched;
+
+  constructor(readonly client: PoolClient) {
+    this.watched = new Watched(client);
+  }
 
   async rows<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<Row[]> {
     return (await this.client.query<Row>(text, values)).rows;

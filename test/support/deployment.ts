@@ -8,7 +8,7 @@ import { Client as TemporalClient, Connection } from '@temporalio/client';
 import getPort from 'get-port';
 import { Client } from 'pg';
 import { stringify } from 'yaml';
-import { createDatabase, query, servers, until } from './servers';
+import { createDatabase, query, servers as sharedServers, until } from './servers';
 import { jwt } from './users';
 
 const MAIN = join(__dirname, '../../dist/cli/main.js');
@@ -43,20 +43,24 @@ export class Deployment {
   #processes: ChildProcess[] = [];
   #closers: (() => Promise<unknown>)[] = [];
 
+  /** A test that restarts servers brings its own. */
+  constructor(readonly servers = sharedServers) {}
+
   /** Makes the databases and files. Nothing is installed or started yet. */
   async prepare({ schema, tenancy, config, cell }: Blueprint) {
-    for (const name of ['control', ...CELLS] as const) this.urls[name] = await createDatabase(name);
+    for (const name of ['control', ...CELLS] as const)
+      this.urls[name] = await createDatabase(name, this.servers);
     await Promise.all(CELLS.map((name) => this.sql(name, schema)));
     this.port = await getPort({ host: '127.0.0.1' });
     const cellConfig = (name: CellName) => ({
       database: this.urls[name],
-      queues: [{ kind: 'bullmq', url: servers.valkey[name], prefix: this.prefix }],
+      queues: [{ kind: 'bullmq', url: this.servers.valkey[name], prefix: this.prefix }],
       ...cell?.(name, this),
     });
     writeFileSync(join(this.directory, 'tenancy.yml'), tenancy);
     this.configure({
       control: this.urls.control,
-      temporal: { address: servers.temporalAddress, taskQueue: this.prefix },
+      temporal: { address: this.servers.temporalAddress, taskQueue: this.prefix },
       api: { listen: `127.0.0.1:${this.port}`, adminToken: this.token, jwt },
       tenancy: 'tenancy.yml',
       cells: Object.fromEntries(CELLS.map((name) => [name, cellConfig(name)])),
@@ -76,12 +80,13 @@ export class Deployment {
     await this.start('serve');
   }
 
-  async start(part: 'serve' | 'api' | 'worker') {
+  async start(part: 'serve' | 'api' | 'worker', nodeOptions: string[] = [], onSpawn?: (child) => unknown) {
     const log = openSync(join(this.directory, 'log'), 'a');
-    const child = spawn(process.execPath, [MAIN, '--config', this.configFile, part], {
-      stdio: ['ignore', log, log],
+    const child = spawn(process.execPath, [...nodeOptions, MAIN, '--config', this.configFile, part], {
+      stdio: ['ignore', log, log, ...(nodeOptions.length > 0 ? ['ipc' as const] : [])],
     });
     this.#processes.push(child);
+    onSpawn?.(child);
     await until(() => {
       if (child.exitCode !== null) throw new Error(`${part} exited:\n${this.log}`);
       return this.log
@@ -174,7 +179,7 @@ export class Deployment {
   }
 
   async temporal() {
-    const connection = await Connection.connect({ address: servers.temporalAddress });
+    const connection = await Connection.connect({ address: this.servers.temporalAddress });
     this.#closers.push(() => connection.close());
     return new TemporalClient({ connection });
   }

@@ -10,10 +10,13 @@ const PATIENCE_MS = 40_000;
 export const servers: Omit<Stack, 'stop'> = JSON.parse(process.env.CELLWRIGHT_TEST_SERVERS!);
 
 /** Creates an empty database and returns the superuser's URL for it. */
-export async function createDatabase(cluster: keyof Stack['postgres']): Promise<string> {
+export async function createDatabase(
+  cluster: keyof Stack['postgres'],
+  { postgres } = servers,
+): Promise<string> {
   const name = `test_${randomBytes(8).toString('hex')}`;
-  await query(servers.postgres[cluster], `CREATE DATABASE ${name}`);
-  return new URL(name, servers.postgres[cluster]).href;
+  await query(postgres[cluster], `CREATE DATABASE ${name}`);
+  return new URL(name, postgres[cluster]).href;
 }
 
 /** Runs SQL on a connection of its own and returns the rows of the last statement. */
@@ -38,10 +41,11 @@ type Falsy = false | 0 | '' | null | undefined;
 export async function until<T>(
   condition: () => T | Falsy | Promise<T | Falsy>,
   what = condition.toString(),
+  patienceMs = PATIENCE_MS,
 ): Promise<T> {
   // Made here, where the stack still names the caller.
-  const timeout = new Error(`Waited ${PATIENCE_MS / 1000} s in vain for: ${what}`);
-  const deadline = Date.now() + PATIENCE_MS;
+  const timeout = new Error(`Waited ${patienceMs / 1000} s in vain for: ${what}`);
+  const deadline = Date.now() + patienceMs;
   while (Date.now() < deadline) {
     const value = await condition();
     if (value) return value;

@@ -64,8 +64,10 @@ export async function pipe(
   target: string,
   format = 'binary',
 ): Promise<number> {
+  [from.watched.partner, to.watched.partner] = [to.watched, from.watched];
   const sink = to.client.query(copyFrom(`copy ${target} from stdin (format ${format})`));
   await pipeline(from.client.query(copyTo(`copy (${query}) to stdout (format ${format})`)), sink);
+  from.watched.partner = to.watched.partner = undefined;
   return sink.rowCount;
 }
 

@@ -1,0 +1,37 @@
+import { until } from '../support/servers';
+import type { Fault } from './faults';
+import { startRig } from './rig';
+import { run, stock } from './run';
+import { SCENARIOS } from './scenarios';
+
+// One kill serves many boundaries: each operation is held at its own until all have arrived.
+test.each([[['move']], [['approval', 'abort', 'freeze', 'erasure']]])(
+  'a worker killed at each step boundary of %j breaks no promise',
+  async (names) => {
+    const trials = names.flatMap((name) =>
+      // The moment before a step is the moment after the one before, with that one's result recorded.
+      SCENARIOS[name]!.points.filter((point) => point.startsWith('after')).map((point) => ({
+        scenario: SCENARIOS[name]!,
+        point,
+      })),
+    );
+    const rig = await startRig();
+    try {
+      const { ids, neighbours } = await stock(rig, trials.length);
+      let arrived = 0;
+      let killed;
+      const fault: Fault = {
+        async deal({ worker }) {
+          arrived++;
+          await until(() => arrived === trials.length);
+          await (killed ??= rig.deployment.kill(worker).then(rig.addWorker));
+        },
+      };
+      const held = new Map(trials.map((trial, index) => [ids[index]!, { ...trial, fault }]));
+      expect(await run(rig, neighbours, held, { restMs: 150 })).toEqual([]);
+    } finally {
+      await rig.close();
+    }
+  },
+  180_000,
+);

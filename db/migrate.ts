@@ -1,7 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Kysely, Migrator, PostgresDialect, sql, type Migration, type PostgresPool } from 'kysely';
-import type { Database } from './postgres';
+import { hasCode, SQLSTATE, type Database } from './postgres';
 
 /** Applies the numbered SQL files of a folder that `schema` has not seen. Refuses a newer schema. */
 export async function migrate(db: Database, schema: string, folder: string): Promise<void> {
@@ -19,4 +19,20 @@ export async function migrate(db: Database, schema: string, folder: string): Pro
     migrationLockTableName: 'migration_lock',
   }).migrateToLatest();
   if (error) throw error;
+}
+
+export type Vintage = 'absent' | 'older' | 'current' | 'newer';
+
+/** How `schema` compares with the migrations in a folder. */
+export async function vintageOf(db: Database, schema: string, folder: string): Promise<Vintage> {
+  const files = await readdir(folder);
+  try {
+    const applied = await db.rows<{ name: string }>(`select name from ${schema}.migrations`);
+    if (applied.some(({ name }) => !files.includes(name))) return 'newer';
+    if (applied.length === 0) return 'absent';
+    return applied.length < files.length ? 'older' : 'current';
+  } catch (error) {
+    if (hasCode(error, SQLSTATE.undefinedTable)) return 'absent';
+    throw error;
+  }
 }

@@ -64,6 +64,9 @@ export interface Table {
   exclusions: Exclusion[];
   foreignKeys: ForeignKey[];
   triggers: Trigger[];
+  checks: { name: string; definition: string }[];
+  /** Rules that apply even while we write with triggers off. */
+  unavoidableRules: string[];
   ownedByUs: boolean;
   hidesRows: boolean;
 }
@@ -77,9 +80,23 @@ export function findNamed<T>(items: T[], typed: string, nameOf: (item: T) => str
   return alike.length === 1 ? alike[0] : undefined;
 }
 
+const qualified = (table: Table): string => `${table.schema}.${table.name}`;
+// A map looks up each of its entries, which would otherwise take a pass over the catalog each.
+const indexes = new WeakMap<Table[], Map<string, Table[]>>();
+const folded = (name: string): string => name.replaceAll('"', '').toLowerCase();
+
 export function findTable<T extends Table>(tables: T[], typed: string): T | undefined {
-  const qualified = (table: Table): string => `${table.schema}.${table.name}`;
-  return findNamed(tables, typed, qualified) ?? findNamed(tables, `public.${typed}`, qualified);
+  const index = indexes.get(tables) ?? new Map<string, Table[]>();
+  if (!indexes.has(tables)) {
+    for (const table of tables) {
+      const key = folded(qualified(table));
+      index.set(key, [...(index.get(key) ?? []), table]);
+    }
+    indexes.set(tables, index);
+  }
+  const find = (name: string): T | undefined =>
+    findNamed((index.get(folded(name)) ?? []) as T[], name, qualified);
+  return find(typed) ?? find(`public.${typed}`);
 }
 
 export function columnOf(table: Table, name: string): Column {

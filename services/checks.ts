@@ -1,15 +1,22 @@
-import { maySkipTriggers, readCatalog } from '../db/cell/catalog';
-import { installedName } from '../db/cell/migrate';
+import { readCatalog } from '../db/cell/catalog';
+import { maySkipTriggers, missingGrants } from '../db/cell/privileges';
+import type { Vintage } from '../db/migrate';
+import { sequencesOf, type Fitted } from './id-ranges';
+import { cellVintage, installedName } from '../db/cell/migrate';
 import { triggerStatements, unavoidableTriggers } from '../db/cell/triggers';
 import { Refusal, refuseIfAny } from '../domain/errors';
 import { resolveSchema } from '../domain/resolve';
 import type { Schema } from '../domain/schema';
-import { loadTenancy } from './config';
+import { readTenancy } from './config';
 import type { Cell, Platform } from './platform';
 
 /** The map is read afresh each time, so that a running service follows the application's migrations. */
 export async function readSchema({ config }: Platform, cell: Cell): Promise<Schema> {
-  return resolveSchema(await loadTenancy(config), await readCatalog(cell.db));
+  const { tenancy, unreadable, problems } = await readTenancy(config);
+  const schema = resolveSchema(tenancy, await readCatalog(cell.db));
+  const isEcho = (problem: string): boolean =>
+    unreadable.some((name) => problem.startsWith(`tables.${name}: is undecided`));
+  return { ...schema, problems: [...problems, ...schema.problems.filter((problem) => !isEcho(problem))] };
 }
 
 /** The schema, if the map fits it. */
@@ -41,21 +48,49 @@ export function unfencedTables({ tables }: Schema): string[] {
   return unfenced.map((table) => `${table.sql} lacks a current, enabled fence; run cellwright install.`);
 }
 
-/** What keeps a cell from being either end of a move. */
-export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]> {
-  const problems = schema.tables.flatMap((table) => [
-    !table.ownedByUs && `${table.sql} belongs to another role; grant that role to Cellwright's.`,
-    table.hidesRows && `${table.sql} hides rows by row-level security; give Cellwright's role BYPASSRLS.`,
-    ...unavoidableTriggers(table).map(
-      (name) =>
-        `${table.sql} has a trigger, ${name}, that a copy or purge would fire; make it an ordinary one.`,
+export const VINTAGE_PROBLEMS: Record<Vintage, string[]> = {
+  absent: ['Cellwright is not installed; run cellwright install.'],
+  older: ['An older version of Cellwright is installed; run cellwright install.'],
+  current: [],
+  newer: ['A newer version of Cellwright is installed; upgrade this one.'],
+};
+
+/** What Cellwright's role lacks to fence a cell. A policy would hide a row's parent from the fence. */
+export async function accessProblems(fitted: Fitted): Promise<string[]> {
+  const { tables, shared } = fitted.schema;
+  return [
+    ...[...tables, ...(await sequencesOf(fitted))]
+      .filter(({ ownedByUs }) => !ownedByUs)
+      .map(({ sql }) => `${sql} belongs to another role; grant that role to Cellwright's.`),
+    ...[...tables, ...shared]
+      .filter(({ hidesRows }) => hidesRows)
+      .map(({ sql }) => `${sql} hides rows by row-level security; give Cellwright's role BYPASSRLS.`),
+    ...(await missingGrants(fitted.cell.db, fitted.schema)).map(
+      (grant) => `A privilege is missing; run: ${grant};`,
     ),
-  ]);
-  problems.push(...unfencedTables(schema));
+  ];
+}
+
+/** What keeps rows from being copied into a cell, or deleted from it. */
+export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]> {
+  const vintage = await cellVintage(cell.db);
+  const problems = [
+    ...VINTAGE_PROBLEMS[vintage],
+    ...(await accessProblems({ cell, schema })),
+    ...(vintage === 'absent' ? [] : unfencedTables(schema)),
+    ...[...schema.tables, ...schema.shared].flatMap((table) =>
+      [
+        ...unavoidableTriggers(table).map((name) => `trigger, ${name}`),
+        ...table.unavoidableRules.map((name) => `rule, ${name}`),
+      ].map(
+        (what) => `${table.sql} has a ${what}, that a copy or purge would fire; make it an ordinary one.`,
+      ),
+    ),
+  ];
   if (!(await maySkipTriggers(cell.db))) {
     problems.push(
       `Cellwright's role cannot turn triggers off; GRANT SET ON PARAMETER session_replication_role to it.`,
     );
   }
-  return problems.filter((problem) => problem !== false).map((problem) => `${cell.name}: ${problem}`);
+  return problems.map((problem) => `${cell.name}: ${problem}`);
 }

@@ -4,6 +4,9 @@ import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems, outgoingProblems, unknownTypes } from '../../db/cell/move/references';
 import { bringShared } from '../../db/cell/move/shared';
 import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
+import { partitionProblems } from '../../db/cell/partitions';
+import { readRanges } from '../../db/control/id-ranges';
+import { unconfinedSequences } from '../../services/id-ranges';
 import { reading } from '../../db/cell/sessions';
 import { hasSeenHandover } from '../../db/cell/writers';
 import {
@@ -22,6 +25,7 @@ import { SYSTEM } from '../../domain/lifecycle';
 import { hasReached, type Wait } from '../../domain/operation';
 import type { Schema } from '../../domain/schema';
 import { cellProblems, loadSchema } from '../../services/checks';
+import type { Cell } from '../../services/platform';
 import { advance, workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { earlierWriters, untilClear } from '../waiting';
@@ -44,9 +48,13 @@ export async function checkCells(attempt: MoveAttempt): Promise<void> {
   await saveFingerprints(platform.control, operation.id, await readFingerprints(attempt));
   const [source, destination] = [platform.cell(operation.source), platform.cell(operation.destination)];
   const [here, there] = await Promise.all([loadSchema(platform, source), loadSchema(platform, destination)]);
+  const ranges = await readRanges(platform.control);
+  const inspect = async (cell: Cell, schema: Schema): Promise<string[]> => [
+    ...(await cellProblems(cell, schema)),
+    ...(await unconfinedSequences({ cell, schema }, ranges)).map((problem) => `${cell.name}: ${problem}`),
+  ];
   refuseIfAny('preflight_failed', HEADING, [
-    ...(await cellProblems(source, here)),
-    ...(await cellProblems(destination, there)),
+    ...(await Promise.all([inspect(source, here), inspect(destination, there)])).flat(),
     ...driftProblems(here, there),
   ]);
 
@@ -114,6 +122,7 @@ export async function checkRows(attempt: MoveAttempt): Promise<void> {
                 allOf(table, route.organizationId),
                 operation.options.dryRun ? async () => [] : bringShared(route, source),
               )),
+              ...(await partitionProblems(source, destination, table, route.organizationId)),
               ...(await unknownTypes(source, table)),
               ...(await incomingProblems(route, source, table)),
             ]),

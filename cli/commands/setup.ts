@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Platform, Running } from '../../services/platform';
 import type { Cli } from '../context';
-import { count, note } from '../output';
+import { count, EXIT, note } from '../output';
 import type { InferOptions } from '../setup/infer';
 
 const PARTS = {
@@ -54,7 +54,7 @@ export function addSetupCommands(cli: Cli): void {
   program
     .command('install')
     .description('migrate the control database and fit every cell; repeat after a schema migration')
-    .option('--dry-run', "print the SQL for the application's tables, and change nothing")
+    .option('--dry-run', "print the SQL for the application's tables and sequences, and change nothing")
     .action(({ dryRun }: { dryRun?: boolean }) =>
       cli.withPlatform(async (platform) => {
         const { install, planInstall } = await import('../setup/install.js');
@@ -74,6 +74,28 @@ export function addSetupCommands(cli: Cli): void {
             .map((it) => `${it.name}: ${it.tables} tables fenced, ${it.changed} changed`)
             .join('\n'),
         );
+      }),
+    );
+
+  program
+    .command('check')
+    .description('diagnose the map, every cell and what they connect to; changes nothing')
+    .action(() =>
+      cli.withPlatform(async (platform) => {
+        const { errors, warnings } = await (await import('../setup/check.js')).check(platform);
+        const lines = [...errors.map((it) => `error: ${it}`), ...warnings.map((it) => `warning: ${it}`)];
+        cli.print({ errors, warnings }, lines.join('\n') || 'No problems found.');
+        if (errors.length > 0) process.exitCode = EXIT.failed;
+      }),
+    );
+
+  program
+    .command('uninstall')
+    .description("remove the triggers and Cellwright's schema from every cell; data and id ranges stay")
+    .action(() =>
+      cli.withPlatform(async (platform) => {
+        const cells = await (await import('../setup/uninstall.js')).uninstall(platform);
+        cli.print({ cells }, cells.map((it) => `${it.name}: ${it.tables} tables unfenced`).join('\n'));
       }),
     );
 

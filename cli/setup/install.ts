@@ -1,15 +1,18 @@
 import { alter } from '../../db/cell/ddl';
-import { installedName, migrateCell, nameCell } from '../../db/cell/migrate';
+import { cellVintage, installedName, migrateCell, nameCell } from '../../db/cell/migrate';
 import { writePolicy } from '../../db/cell/policy';
 import { dropStatements, registration, tidyStatements, triggerStatements } from '../../db/cell/triggers';
-import { migrateControl } from '../../db/control/migrate';
+import { confine, confinement } from '../../db/cell/sequences';
+import { readRanges, saveRange } from '../../db/control/id-ranges';
+import { inTurnToInstall } from '../../db/control/installation';
+import { controlVintage, migrateControl } from '../../db/control/migrate';
 import { registerCell } from '../../db/control/topology';
 import { one } from '../../db/postgres';
 import { refuseIfAny } from '../../domain/errors';
-import type { Schema } from '../../domain/schema';
-import { loadSchema, requireOwnDatabase } from '../../services/checks';
+import { isTenant, type Schema } from '../../domain/schema';
+import { accessProblems, VINTAGE_PROBLEMS, loadSchema, requireOwnDatabase } from '../../services/checks';
 import type { Cell, Platform } from '../../services/platform';
-import { allotRanges, type Fitted } from './id-ranges';
+import { planRanges, type Fitted } from '../../services/id-ranges';
 
 export interface Installation {
   cells: { name: string; tables: number; changed: number }[];
@@ -22,7 +25,7 @@ interface Change {
 }
 
 function changesFor({ tables, catalog }: Schema): Change[] {
-  const others = catalog.filter(({ sql }) => !tables.some((table) => table.sql === sql));
+  const others = catalog.filter((table) => !isTenant(table));
   return [
     ...tables.map((table) => ({ what: table.sql, statements: triggerStatements(table) })),
     ...others.map((table) => ({ what: table.sql, statements: dropStatements(table) })),
@@ -30,7 +33,7 @@ function changesFor({ tables, catalog }: Schema): Change[] {
 }
 
 /** URLs cannot tell, and neither can a cluster's identifier, which its clones keep. */
-async function requireDistinct(cells: Cell[]): Promise<void> {
+export async function requireDistinct(cells: Cell[]): Promise<void> {
   const query = `select extract(epoch from pg_postmaster_start_time()) || ' ' || current_database() as identity`;
   const found = await Promise.all(
     cells.map(async ({ db }) => (await one<{ identity: string }>(db, query)).identity),
@@ -44,17 +47,27 @@ async function requireDistinct(cells: Cell[]): Promise<void> {
 
 /** Reads every database first, so that a mistake anywhere changes nothing. */
 async function survey(platform: Platform): Promise<Fitted[]> {
-  await platform.control.rows('select');
+  if ((await controlVintage(platform.control)) === 'newer')
+    refuseIfAny('invalid_configuration', 'The control database cannot be migrated', VINTAGE_PROBLEMS.newer);
   await requireDistinct(platform.cells);
   return Promise.all(
     platform.cells.map(async (cell) => {
       requireOwnDatabase(cell, (await installedName(cell.db)) ?? cell.name);
-      return { cell, schema: await loadSchema(platform, cell) };
+      const fitted = { cell, schema: await loadSchema(platform, cell) };
+      refuseIfAny('invalid_configuration', `Cell ${cell.name} cannot be fenced`, [
+        ...((await cellVintage(cell.db)) === 'newer' ? VINTAGE_PROBLEMS.newer : []),
+        ...(await accessProblems(fitted)),
+      ]);
+      return fitted;
     }),
   );
 }
 
-export async function install(platform: Platform): Promise<Installation> {
+export function install(platform: Platform): Promise<Installation> {
+  return inTurnToInstall(platform.control, () => installAlone(platform));
+}
+
+async function installAlone(platform: Platform): Promise<Installation> {
   const fitted = await survey(platform);
   await migrateControl(platform.control);
   const cells: Installation['cells'] = [];
@@ -64,7 +77,12 @@ export async function install(platform: Platform): Promise<Installation> {
     await registerCell(platform.control, cell.name, platform.config.cells[cell.name]?.address);
     cells.push({ name: cell.name, tables: schema.tables.length, changed });
   }
-  return { cells, warnings: await allotRanges(platform, fitted) };
+  const { added, unapplied, warnings } = await planRanges(fitted, await readRanges(platform.control));
+  await platform.control.transaction(async (tx) => {
+    for (const range of added) await saveRange(tx, range);
+  });
+  for (const { cell, sequence, range } of unapplied) await confine(cell.db, sequence, range);
+  return { cells, warnings };
 }
 
 async function fit(cell: Cell, schema: Schema): Promise<number> {
@@ -79,10 +97,19 @@ async function fit(cell: Cell, schema: Schema): Promise<number> {
   return changes.length;
 }
 
-/** The statements that an install would run on the application's tables. */
+/** The statements that an install would run on the application's tables and sequences. */
 export async function planInstall(platform: Platform): Promise<{ cell: string; statements: string[] }[]> {
-  return (await survey(platform)).map(({ cell, schema }) => ({
+  const fitted = await survey(platform);
+  const known =
+    (await controlVintage(platform.control)) === 'absent' ? [] : await readRanges(platform.control);
+  const { unapplied } = await planRanges(fitted, known);
+  return fitted.map(({ cell, schema }) => ({
     cell: cell.name,
-    statements: changesFor(schema).flatMap(({ statements }) => statements),
+    statements: [
+      ...changesFor(schema).flatMap(({ statements }) => statements),
+      ...unapplied
+        .filter((it) => it.cell === cell)
+        .map(({ sequence, range, issued }) => confinement(sequence, range, issued)),
+    ],
   }));
 }

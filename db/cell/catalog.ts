@@ -73,12 +73,17 @@ const TRIGGERS = `
   select tgname as name, tgrelid::regclass::text as relation, tgfoid::regproc::text as function, tgenabled as enabled
   from pg_trigger where tgrelid = any (tree) and not tgisinternal`;
 
+const CHECKS = `
+  select conname as name, pg_get_constraintdef(oid) as definition from pg_constraint where conrelid = c.oid and contype = 'c'`;
+
 export async function readCatalog(cell: Database): Promise<Table[]> {
   const query = `
     select n.nspname as schema, c.relname as name, c.oid::regclass::text as sql, c.oid,
       c.relkind = 'p' as partitioned, tree[2:]::regclass[]::text[] as partitions,
       ${names('c.oid', '(select partattrs::int2[] from pg_partitioned_table where partrelid = c.oid)')}::text[] as "partitionKey",
-      pg_has_role(c.relowner, 'usage') as "ownedByUs", row_security_active(c.oid) as "hidesRows",
+      (select bool_and(pg_has_role(relowner, 'usage')) from pg_class where oid = any (tree)) as "ownedByUs",
+      array(select rulename::text from pg_rewrite where ev_class = c.oid and ev_enabled in ('A', 'R')) as "unavoidableRules",
+      ${list(CHECKS)} as checks, row_security_active(c.oid) as "hidesRows",
       ${list(COLUMNS)} as columns, ${list(INDEXES)} as indexes, ${list(EXCLUSIONS)} as exclusions,
       ${list(FOREIGN_KEYS)} as "foreignKeys", ${list(TRIGGERS)} as triggers
     from (${USER_TABLES}) c join pg_namespace n on n.oid = c.relnamespace,
@@ -108,11 +113,6 @@ export async function readFingerprint(cell: Reader): Promise<string> {
     )
     select sum(hashtextextended(fact, 0))::text as fingerprint from facts`;
   return (await one<{ fingerprint: string }>(cell, query)).fingerprint;
-}
-
-export async function maySkipTriggers(cell: Reader): Promise<boolean> {
-  const query = `select has_parameter_privilege('session_replication_role', 'set') as allowed`;
-  return (await one<{ allowed: boolean }>(cell, query)).allowed;
 }
 
 /** Publications that would show a purge of the tenant tables to a change feed. */

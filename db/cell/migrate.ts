@@ -1,9 +1,15 @@
 import { join } from 'node:path';
-import { migrate } from '../migrate';
+import { migrate, vintageOf, type Vintage } from '../migrate';
 import { hasCode, one, SQLSTATE, type Database } from '../postgres';
 
+const FOLDER = join(__dirname, 'migrations');
+
+export function cellVintage(cell: Database): Promise<Vintage> {
+  return vintageOf(cell, 'cellwright', FOLDER);
+}
+
 export async function migrateCell(cell: Database): Promise<void> {
-  await migrate(cell, 'cellwright', join(__dirname, 'migrations'));
+  await migrate(cell, 'cellwright', FOLDER);
 }
 
 /** The name that this database was installed under, or null if it was not. */

@@ -14,6 +14,7 @@ export interface Sequence {
   ceiling: string;
   min: string;
   max: string;
+  ownedByUs: boolean;
 }
 
 export function readSequences(cell: Database, tables: Table[]): Promise<Sequence[]> {
@@ -31,18 +32,27 @@ export function readSequences(cell: Database, tables: Table[]): Promise<Sequence
         filter (where atttypid = any ('{int2,int4,int8}'::regtype[])), '[]') as columns,
       min(case when 'int2'::regtype in (atttypid, seqtypid) then 32767
         when 'int4'::regtype in (atttypid, seqtypid) then 2147483647 else 9223372036854775807 end) as ceiling,
-      min(seqmin) as min, min(seqmax) as max
+      min(seqmin) as min, min(seqmax) as max,
+      (select pg_has_role(relowner, 'usage') from pg_class where oid = seqrelid) as "ownedByUs"
     from feeds join pg_sequence using (seqrelid) join pg_attribute using (attrelid, attnum)
-    where attrelid = any ($1) and seqincrement > 0 and not seqcycle group by 1 order by 2`;
+    where attrelid = any ($1) and seqincrement > 0 and not seqcycle group by seqrelid order by 2`;
   return cell.transaction((tx) => tx.rows<Sequence>(query, [tables.map((table) => table.oid)]), {
     begin: CATALOG_READ,
   });
 }
 
-/** The last value that the sequence gave out, or the one before its first. */
-export async function lastIssued(cell: Reader, sequence: Sequence): Promise<bigint> {
-  const query = `select last_value - (not is_called)::int as last from ${sequence.sql}`;
-  return BigInt((await one<{ last: string }>(cell, query)).last);
+// Each takes a lock, and the server's lock slots are few.
+const SEQUENCES_AT_ONCE = 100;
+
+/** The last value that each sequence gave out, or the one before its first. */
+export async function lastIssued(cell: Reader, sequences: Sequence[]): Promise<bigint[]> {
+  const reads = sequences.map(({ sql }) => `(select last_value - (not is_called)::int from ${sql})`);
+  const issued: string[] = [];
+  while (reads.length > 0) {
+    const query = `select array[${reads.splice(0, SEQUENCES_AT_ONCE).join(', ')}]::text[] as last`;
+    issued.push(...(await one<{ last: string[] }>(cell, query)).last);
+  }
+  return issued.map(BigInt);
 }
 
 /** The highest id in use up to `limit`. Rows may have been given ids that the sequence never issued. */
@@ -55,15 +65,18 @@ export async function highestStored(cell: Reader, sequence: Sequence, limit: big
   );
 }
 
-export async function confine(cell: Database, sequence: Sequence, { first, last }: IdRange): Promise<void> {
+/** Confines a sequence to a range. It carries on from `issued` if that lies within. */
+export function confinement(sequence: Sequence, { first, last }: IdRange, issued: bigint): string {
+  const restart = issued >= first && issued < last ? issued + 1n : first;
+  return `alter sequence ${sequence.sql} minvalue ${first} maxvalue ${last} start ${first} restart ${restart}`;
+}
+
+export async function confine(cell: Database, sequence: Sequence, range: IdRange): Promise<void> {
   await alter(cell, sequence.sql, async (tx) => {
     // Any ALTER stops nextval until commit, so the position read next is final.
     await tx.run(`alter sequence ${sequence.sql} no cycle`);
-    const next = (await lastIssued(tx, sequence)) + 1n;
-    const restart = next > first && next <= last ? next : first;
-    await tx.run(
-      `alter sequence ${sequence.sql} minvalue ${first} maxvalue ${last} start ${first} restart ${restart}`,
-    );
+    const [issued] = await lastIssued(tx, [sequence]);
+    await tx.run(confinement(sequence, range, issued!));
   });
 }
 

@@ -1,15 +1,14 @@
 import type { IdRange } from '../../domain/id-ranges';
-import type { Session } from '../postgres';
+import type { Reader, Session } from '../postgres';
 
 export interface Allotment extends IdRange {
   sequence: string;
   cell: string;
 }
 
-/** Every range ever given out, lowest first. Until the transaction ends, nobody else can add one. */
-export async function lockRanges(tx: Session): Promise<Allotment[]> {
-  await tx.run('lock control.id_ranges in share row exclusive mode');
-  const rows = await tx.rows<Record<keyof Allotment, string>>(
+/** Every range ever given out, lowest first. */
+export async function readRanges(control: Reader): Promise<Allotment[]> {
+  const rows = await control.rows<Record<keyof Allotment, string>>(
     'select * from control.id_ranges order by first',
   );
   return rows.map((row) => ({ ...row, first: BigInt(row.first), last: BigInt(row.last) }));

@@ -27,7 +27,7 @@ test.each([
   ['*hunter2', 'line 3: no such anchor'],
   ['!hunter2', 'line 3: bad YAML'],
   ['|hunter2', 'line 3: bad YAML'],
-  ['${CELLWRIGHT_UNSET}', 'CELLWRIGHT_UNSET is not set'],
+  ['${CELLWRIGHT_UNSET}\ncolour: red', /api.adminToken: .*CELLWRIGHT_UNSET is not set.*colour.*remove it/s],
   ['a\nkeepSource: 24\ncolour: red', /keepSource: expected a duration.*colour/s],
 ])('refuses the token %j without quoting a secret', async (token, cause) => {
   const error = await load(GOOD.replace('token', token)).catch((thrown) => thrown);

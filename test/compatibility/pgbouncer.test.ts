@@ -87,7 +87,7 @@ if (!program) process.stderr.write('PgBouncer is not installed, so its test is s
 
     expect(move.status).toBe('done');
     const arrived = await deployment.sql('eu-2', `select id from projects where name = 'live'`);
-    expect(arrived.map((row) => row.id).sort()).toEqual(acknowledged.sort());
+    expect(arrived.map((row) => String(row.id)).sort()).toEqual(acknowledged.sort());
     expect(leaks).toEqual([]);
   });
 });

@@ -4,6 +4,7 @@ import type { Vintage } from '../db/migrate';
 import { sequencesOf, type Fitted } from './id-ranges';
 import { cellVintage, installedName } from '../db/cell/migrate';
 import { triggerStatements, unavoidableTriggers } from '../db/cell/triggers';
+import type { Table } from '../domain/catalog';
 import { Refusal, refuseIfAny } from '../domain/errors';
 import { resolveSchema } from '../domain/resolve';
 import type { Schema } from '../domain/schema';
@@ -78,13 +79,8 @@ export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]
     ...VINTAGE_PROBLEMS[vintage],
     ...(await accessProblems({ cell, schema })),
     ...(vintage === 'absent' ? [] : unfencedTables(schema)),
-    ...[...schema.tables, ...schema.shared].flatMap((table) =>
-      [
-        ...unavoidableTriggers(table).map((name) => `trigger, ${name}`),
-        ...table.unavoidableRules.map((name) => `rule, ${name}`),
-      ].map(
-        (what) => `${table.sql} has a ${what}, that a copy or purge would fire; make it an ordinary one.`,
-      ),
+    ...schema.tables.flatMap((table) =>
+      unavoidableTriggers(table).map((name) => unavoidable(table, 'trigger', name)),
     ),
   ];
   if (!(await maySkipTriggers(cell.db))) {
@@ -93,4 +89,21 @@ export async function cellProblems(cell: Cell, schema: Schema): Promise<string[]
     );
   }
   return problems.map((problem) => `${cell.name}: ${problem}`);
+}
+
+/** What keeps a cell from being either end of a move. An erasure needs less, since it recounts what it deleted. */
+export async function moveProblems(cell: Cell, schema: Schema): Promise<string[]> {
+  const obstacles = [
+    ...[...schema.tables, ...schema.shared].flatMap((table) =>
+      table.unavoidableRules.map((name) => unavoidable(table, 'rule', name)),
+    ),
+    ...schema.shared.flatMap((table) =>
+      unavoidableTriggers(table).map((name) => unavoidable(table, 'trigger', name)),
+    ),
+  ];
+  return [...(await cellProblems(cell, schema)), ...obstacles.map((problem) => `${cell.name}: ${problem}`)];
+}
+
+function unavoidable({ sql }: Table, kind: 'trigger' | 'rule', name: string): string {
+  return `${sql} has a ${kind}, ${name}, that a copy or purge would fire; make it an ordinary one.`;
 }

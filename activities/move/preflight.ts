@@ -24,7 +24,7 @@ import { refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
 import { hasReached, type Wait } from '../../domain/operation';
 import type { Schema } from '../../domain/schema';
-import { cellProblems, loadSchema } from '../../services/checks';
+import { moveProblems, loadSchema } from '../../services/checks';
 import type { Cell } from '../../services/platform';
 import { advance, workIn } from '../attempt';
 import { syncFence } from '../fence';
@@ -50,7 +50,7 @@ export async function checkCells(attempt: MoveAttempt): Promise<void> {
   const [here, there] = await Promise.all([loadSchema(platform, source), loadSchema(platform, destination)]);
   const ranges = await readRanges(platform.control);
   const inspect = async (cell: Cell, schema: Schema): Promise<string[]> => [
-    ...(await cellProblems(cell, schema)),
+    ...(await moveProblems(cell, schema)),
     ...(await unconfinedSequences({ cell, schema }, ranges)).map((problem) => `${cell.name}: ${problem}`),
   ];
   refuseIfAny('preflight_failed', HEADING, [

@@ -7,7 +7,7 @@ import { exists, hasCode } from '../../db/postgres';
 import { driftProblems, driftWarnings } from '../../domain/drift';
 import { missingIndexes } from '../../domain/indexes';
 import { rootKey } from '../../domain/schema';
-import { cellProblems, readSchema, requireOwnDatabase, VINTAGE_PROBLEMS } from '../../services/checks';
+import { moveProblems, readSchema, requireOwnDatabase, VINTAGE_PROBLEMS } from '../../services/checks';
 import { describeFailure } from '../../services/failure';
 import { shortSequences, unconfinedSequences, type Fitted } from '../../services/id-ranges';
 import type { Cell, Platform } from '../../services/platform';
@@ -76,7 +76,7 @@ async function checkCell(
   const schema = await readSchema(platform, cell);
   const fitted = { cell, schema };
   found.add('errors', `${name}: ${platform.config.tenancy}`, schema.problems);
-  for (const problem of await cellProblems(cell, schema)) found.errors.add(problem);
+  for (const problem of await moveProblems(cell, schema)) found.errors.add(problem);
   found.add('warnings', name, missingIndexes(schema));
   if (!(await maySignal(db)))
     found.add('warnings', name, [

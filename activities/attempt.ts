@@ -79,7 +79,10 @@ export function attemptStep<T>(
       if (canBeUndone ? failure.code !== 'unavailable' : failure.code.endsWith('_not_found') && !operation)
         return 'give up';
       await reportTrouble(control, ref.id, failure).catch(() => {}); // It may be the one that is down.
-      const inPause = canBeUndone && operation?.kind === 'move' && hasReached(operation, 'frozen');
+      const inPause =
+        canBeUndone &&
+        (operation?.kind === 'move' || operation?.kind === 'isolation') &&
+        hasReached(operation, 'frozen');
       return inPause && attempt >= ATTEMPTS_IN_PAUSE ? 'give up' : 'retry';
     },
   );

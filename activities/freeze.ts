@@ -1,4 +1,4 @@
-// The steps of read-only mode, shared by plain holds and moves.
+// The steps of read-only mode, shared by plain holds, moves and isolation.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { placeHold } from '../db/control/holds';
 import { decideOutcome, setStage, unfinishedOperations, type HoldingRecord } from '../db/control/operations';
@@ -26,8 +26,9 @@ export async function startReadOnly(attempt: Attempt<HoldingRecord>): Promise<vo
     await setStage(tx, id, 'frozen', 'draining');
     if (kind !== 'freeze') return;
     for (const other of await unfinishedOperations(tx, organizationId)) {
-      const message = `A hold for the reason ${options.reason} was placed during the move.`;
-      if (other.kind === 'move') await decideOutcome(tx, other, actor, { code: 'operation_ended', message });
+      const message = `A hold for the reason ${options.reason} was placed during the ${other.kind}.`;
+      if (other.kind === 'move' || other.kind === 'isolation')
+        await decideOutcome(tx, other, actor, { code: 'operation_ended', message });
     }
   });
   await syncFence(attempt.platform, organizationId);

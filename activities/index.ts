@@ -10,6 +10,7 @@ import { evacuationActivities, type EvacuationActivities } from './evacuation';
 import { syncFence } from './fence';
 import { confirmReadOnly, startReadOnly } from './freeze';
 import { copyStores, discardStores, eraseStores, recopyStores, syncStores } from './hooks';
+import { commitIsolation, planIsolation } from './isolation';
 import { applyCommand } from './lifecycle';
 import { handOverMigrations, pauseMigrations, resumeMigrations } from './move/background';
 import { copyTables, verifyCopy } from './move/copy';
@@ -50,6 +51,8 @@ const undecidedSteps = {
   planErasure,
   sealEverywhere,
   startDeletion,
+  planIsolation,
+  commitIsolation,
 };
 const otherSteps = {
   ...operationSteps,

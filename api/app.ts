@@ -4,6 +4,7 @@ import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { authorize } from './access';
 import { authenticator, type Caller } from './auth';
+import { CsvFile } from './csv';
 import { replyOnce } from './idempotency';
 import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
@@ -13,11 +14,13 @@ import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
 import { evacuationRoutes } from './routes/evacuations';
 import { holdRoutes } from './routes/holds';
+import { isolationRoutes } from './routes/isolation';
 import { lifecycleRoutes } from './routes/lifecycle';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
 import { readinessRoutes } from './routes/readiness';
+import { seatRoutes } from './routes/seats';
 import { topologyRoutes } from './routes/topology';
 import { userRoutes } from './routes/users';
 import type { Workflows } from './workflows';
@@ -31,6 +34,8 @@ const ROUTES = [
   ...enforcementRoutes,
   ...readinessRoutes,
   ...erasureRoutes,
+  ...isolationRoutes,
+  ...seatRoutes,
   ...moveRoutes,
   ...evacuationRoutes,
   ...operationRoutes,
@@ -83,7 +88,9 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         key === undefined
           ? run()
           : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run);
-      send(response, await reply);
+      const { body } = await reply;
+      if (body instanceof CsvFile) await body.send(response);
+      else send(response, await reply);
     });
   }
 
@@ -102,6 +109,7 @@ async function answer(route: Route, input: Input, context: Context): Promise<Rep
 }
 
 function send(response: Response, { status, headers = {}, location, body }: Reply): void {
+  if (response.headersSent) return; // A file broke off, and its connection with it.
   if (location) response.location(location);
   response.status(status).set(headers).json(body);
 }

@@ -1,5 +1,6 @@
 import { OpenApiGeneratorV31, OpenAPIRegistry } from '@asteasolutions/zod-to-openapi';
 import { z } from 'zod';
+import { csvFileSchema } from './csv';
 import { problemSchema } from './problems';
 import type { Access, Route } from './route';
 
@@ -30,7 +31,10 @@ export function openApiDocument(routes: Route[]): object {
       responses: {
         [route.location ? 202 : 200]: {
           description: summary,
-          content: { 'application/json': { schema: answer } },
+          content:
+            answer === csvFileSchema
+              ? { 'text/csv': { schema: z.string() } }
+              : { 'application/json': { schema: answer } },
         },
         default: {
           description: 'A problem',

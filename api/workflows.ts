@@ -33,6 +33,7 @@ const WORKFLOW_TYPES: Record<OperationKind, string> = {
   move: 'moveOrganization',
   freeze: 'freezeOrganization',
   erasure: 'hardDeleteOrganization',
+  isolation: 'isolateOrganization',
 };
 
 /** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */

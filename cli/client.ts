@@ -1,3 +1,5 @@
+import type { Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
 
@@ -30,27 +32,32 @@ export class ApiClient {
     return this.#send('PATCH', path, JSON.stringify(body));
   }
 
+  async download(path: string, sink: Writable): Promise<void> {
+    // No limit on the whole, which takes as long as its reader does.
+    const { body } = await this.#request('GET', path, {});
+    await pipeline(body!, sink, { end: false }).catch((cause: unknown) => {
+      throw new Refusal('unavailable', 'The download broke off, and is incomplete.', { cause });
+    });
+  }
+
   async #send<T>(method: string, path: string, body?: string): Promise<T> {
+    const response = await this.#request(method, path, { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    return (await this.#answered(response.json())) as T;
+  }
+
+  async #request(method: string, path: string, init: RequestInit): Promise<Response> {
     const headers = { authorization: `Bearer ${this.api.adminToken}`, 'content-type': 'application/json' };
-    let response: Response;
-    let answer: { code?: unknown; detail?: string };
-    try {
-      response = await fetch(`${this.#base}/v1${path}`, {
-        method,
-        headers,
-        body,
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      answer = (await response.json()) as typeof answer;
-    } catch (cause) {
+    const response = await this.#answered(fetch(`${this.#base}/v1${path}`, { ...init, method, headers }));
+    if (response.ok) return response;
+    const { code, detail } = (await this.#answered(response.json())) as { code?: unknown; detail?: string };
+    throw new Refusal(isErrorCode(code) ? code : 'internal', detail ?? response.statusText);
+  }
+
+  #answered<T>(answer: Promise<T>): Promise<T> {
+    return answer.catch((cause: unknown) => {
       const message = `No answer from the API at ${new URL(this.#base).host}. Is cellwright serve running?`;
       throw new Refusal('unavailable', message, { cause });
-    }
-    if (response.ok) return answer as T;
-    throw new Refusal(
-      isErrorCode(answer.code) ? answer.code : 'internal',
-      answer.detail ?? response.statusText,
-    );
+    });
   }
 }
 

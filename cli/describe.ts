@@ -1,9 +1,40 @@
 import { describeBlocker } from '../domain/drain';
 import type { Tally } from '../domain/erasure';
+import type { IsolationPlan, Listing } from '../domain/isolation';
 import type { Operation } from '../domain/operation';
 import { columns, count } from './output';
 
 type Fact = [string, string | null | false];
+
+function listed<Item>(label: string, list: Listing<Item>, show: (item: Item) => string): Fact[] {
+  const unnamed = list.count - list.first.length;
+  return [
+    [label, count(list.count)],
+    ...list.first.map((item): Fact => ['', show(item)]),
+    ['', unnamed > 0 && `and ${count(unnamed)} more`],
+  ];
+}
+
+function changesOf({ rehomed, membershipsEnded, outsidersRemoved, sharesRemoved }: IsolationPlan): Fact[] {
+  return [
+    ...listed('users re-homed', rehomed, ({ userId, from }) => `user ${userId} from organization ${from}`),
+    ...listed(
+      'memberships ended',
+      membershipsEnded,
+      (ended) => `user ${ended.userId} in organization ${ended.organizationId}`,
+    ),
+    ...listed(
+      'outsiders removed',
+      outsidersRemoved,
+      ({ userId, resourceId }) => `user ${userId} from ${resourceId}`,
+    ),
+    ...listed(
+      'shares removed',
+      sharesRemoved,
+      ({ resourceId, groupId }) => `${resourceId} with group ${groupId}`,
+    ),
+  ];
+}
 
 function factsOf(operation: Operation): Fact[] {
   switch (operation.kind) {
@@ -11,6 +42,12 @@ function factsOf(operation: Operation): Fact[] {
       return [['reason', operation.reason]];
     case 'erasure':
       return operation.obstacles.map((obstacle) => ['obstacle', obstacle]);
+    case 'isolation':
+      return [
+        ...(operation.plan ? changesOf(operation.plan) : []),
+        // An isolation that they stopped has them in its error.
+        ...(operation.error ? [] : operation.obstacles).map((obstacle): Fact => ['obstacle', obstacle]),
+      ];
     case 'move':
       return [
         ['cells', `${operation.from} to ${operation.to}`],

@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { addBillableCommand } from './commands/billable';
 import { addEvacuationCommands } from './commands/evacuations';
 import { addMoveCommands } from './commands/moves';
 import { addOrganizationCommands } from './commands/organizations';
@@ -24,6 +25,7 @@ addOrganizationCommands(cli);
 addReadinessCommand(cli);
 addMoveCommands(cli);
 addEvacuationCommands(cli);
+addBillableCommand(cli);
 
 cli.program.parseAsync().catch(async (error: unknown) => {
   if (error instanceof CommanderError) {

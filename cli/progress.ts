@@ -16,7 +16,7 @@ export class Progress {
       note((this.#line = line));
     }
     if (error && error.message !== this.#trouble) note(`  ${(this.#trouble = error.message)}`);
-    if (operation.kind !== 'freeze' && step === status && operation.totalRows)
+    if ('totalRows' in operation && step === status && operation.totalRows)
       this.#copied(operation.rows, operation.totalRows);
   }
 

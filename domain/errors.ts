@@ -26,6 +26,7 @@ export const ERROR_STATUS = {
   cell_not_found: 422,
   invalid_configuration: 422,
   not_installed: 422,
+  not_isolable: 422,
   not_movable: 422,
   preflight_failed: 422,
   schema_changed: 422,

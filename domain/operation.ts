@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { blockerSchema, type BlockerKind } from './blockers';
 import { receiptSchema, tallySchema } from './erasure';
 import { ERROR_STATUS, type ErrorCode } from './errors';
+import { isolationPlanSchema } from './isolation';
 import { REASONS, type Reason } from './states';
 
 export const STATUSES = [
@@ -87,6 +88,10 @@ export interface ErasureOptions extends OperationOptions {
   rowsPerSecond?: number;
 }
 
+export interface IsolationOptions extends FreezeOptions {
+  dryRun: boolean;
+}
+
 export interface MoveOptions extends FreezeOptions {
   dryRun: boolean;
   autoApprove: boolean;
@@ -155,7 +160,23 @@ export const erasureSchema = z
   })
   .meta({ id: 'Erasure' });
 
-export const operationSchema = z.discriminatedUnion('kind', [moveSchema, freezeSchema, erasureSchema]);
+export const isolationSchema = z
+  .object({
+    ...common,
+    kind: z.literal('isolation'),
+    dryRun: z.boolean(),
+    /** What would change or, once it is done, what did. */
+    plan: isolationPlanSchema.nullable(),
+    obstacles: z.array(z.string()),
+  })
+  .meta({ id: 'Isolation' });
+
+export const operationSchema = z.discriminatedUnion('kind', [
+  moveSchema,
+  freezeSchema,
+  erasureSchema,
+  isolationSchema,
+]);
 export type Operation = z.infer<typeof operationSchema>;
 export type OperationKind = Operation['kind'];
 

@@ -36,6 +36,8 @@ export const organizationSchema = z
     /** Rises each time the route changes. */
     epoch: z.number(),
     isolated: z.boolean(),
+    /** An isolation is under way. */
+    isolationDesired: z.boolean(),
     holds: z.array(z.enum(REASONS)),
     lastError: z.string().nullable(),
     softDeletedAt: z.iso.datetime().nullable(),

@@ -89,7 +89,7 @@ export async function requireMovable(
     throw new Obstructed('held', 'organization_held', message);
   }
   if (!isolated) {
-    const message = `Organization ${id} is not isolated: its rows refer to another's. Remove those links, then run cellwright adopt --cell ${cell} ${id}.`;
+    const message = `Organization ${id} is not isolated. Run cellwright org isolate ${id} first; --dry-run shows what that would change.`;
     throw new Obstructed('not_isolated', 'not_movable', message);
   }
   requireFreezable(organization, 'migration', requester);

@@ -1,6 +1,7 @@
 export { settleReservation } from './claims';
 export { evacuateCell } from './evacuation';
 export { freezeOrganization } from './freeze';
+export { isolateOrganization } from './isolation';
 export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';
 export { deliverNotice } from './notice';

@@ -11,6 +11,7 @@ import { checkedBy, type Cli } from '../context';
 import { columns } from '../output';
 import { addEnforcementCommands } from './enforcement';
 import { addErasureCommands } from './erasure';
+import { addIsolationCommand } from './isolation';
 import { conclude } from './moves';
 
 const POLL_MS = 100;
@@ -24,7 +25,7 @@ function show(cli: Cli, organization: Organization): void {
     ['path', organization.path],
     ['state', state],
     ['cell', cell],
-    ['isolated', isolated ? 'yes' : 'no'],
+    ['isolated', organization.isolationDesired ? 'desired' : isolated ? 'yes' : 'no'],
     ['holds', holds.join(', ')],
     ['last error', lastError],
   ];
@@ -150,6 +151,7 @@ export function addOrganizationCommands(cli: Cli): void {
     .action(async (id: string) => show(cli, await (await cli.api()).get(path`/organizations/${id}`)));
 
   addErasureCommands(cli, org);
+  addIsolationCommand(cli, org);
   addEnforcementCommands(cli, org);
 
   cli.program

@@ -1,5 +1,6 @@
 import { entangledOrganizations } from '../../db/cell/move/references';
 import { listTenants } from '../../db/cell/tenants';
+import { needingIsolation } from '../../db/control/isolation';
 import { registerTenants } from '../../db/control/organizations';
 import { homedElsewhere } from '../../db/control/topology';
 import { refuseIfAny } from '../../domain/errors';
@@ -12,7 +13,7 @@ export interface Adoption {
   cell: string;
   adopted: number;
   alreadyKnown: number;
-  /** Their rows refer to another organization's, so they cannot move. */
+  /** They cannot move until they are isolated. */
   notIsolated: string[];
 }
 
@@ -44,8 +45,12 @@ export async function adopt(platform: Platform, cellName: string, named: string[
   refuseIfAny('organization_conflict', 'Nothing was adopted', problems);
 
   const entangled = await entangledOrganizations(cell.db, schema);
-  const tenants = ids.map((id) => ({ id, isolated: !entangled.has(id) }));
-  const added = await platform.control.transaction((tx) => registerTenants(tx, cell.name, tenants, ADOPTER));
+  const added = await platform.control.transaction(async (tx) => {
+    const unentangled = ids.filter((id) => !entangled.has(id));
+    for (const id of await needingIsolation(tx, unentangled)) entangled.add(id);
+    const tenants = ids.map((id) => ({ id, isolated: !entangled.has(id) }));
+    return registerTenants(tx, cell.name, tenants, ADOPTER);
+  });
   return {
     cell: cell.name,
     adopted: added.length,

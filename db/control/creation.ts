@@ -19,8 +19,8 @@ export async function emptiestCell(control: Reader, cells: string[]): Promise<st
 }
 
 export async function insertOrganization(tx: Session, id: string, cell: string): Promise<OrganizationRecord> {
-  // It has no rows that could refer to another's, and a move checks that again.
-  await tx.run('insert into control.organizations (id, isolated) values ($1, true)', [id]);
+  // Not isolated, so that existing users can join it.
+  await tx.run('insert into control.organizations (id) values ($1)', [id]);
   await tx.run('insert into control.routes (organization_id, cell) values ($1, $2)', [id, cell]);
   return getOrganization(tx, id);
 }

@@ -1,5 +1,6 @@
 import type { Receipt, Tally } from '../../domain/erasure';
 import { one, type Reader, type Session } from '../postgres';
+import type { IsolationRecord } from './operations';
 
 export interface Findings {
   /** Removed so far. */
@@ -10,7 +11,11 @@ export interface Findings {
   receipt?: Receipt;
 }
 
-export async function saveFindings(control: Reader, operationId: string, findings: Findings): Promise<void> {
+export async function saveFindings(
+  control: Reader,
+  operationId: string,
+  findings: Findings | IsolationRecord['findings'],
+): Promise<void> {
   await control.rows('update control.operations set findings = findings || $2 where id = $1', [
     operationId,
     findings,

@@ -1,5 +1,6 @@
 import type { Blocker } from '../../domain/blockers';
 import { Refusal } from '../../domain/errors';
+import type { IsolationPlan } from '../../domain/isolation';
 import type { Actor } from '../../domain/lifecycle';
 import {
   finalStatus,
@@ -7,6 +8,7 @@ import {
   type ErasureOptions,
   type Failure,
   type FreezeOptions,
+  type IsolationOptions,
   type MoveOptions,
   type Operation,
   type OperationKind,
@@ -57,9 +59,15 @@ export interface ErasureRecord extends Stored {
   findings: Findings;
 }
 
-export type OperationRecord = MoveRecord | FreezeRecord | ErasureRecord;
+export interface IsolationRecord extends Stored {
+  kind: 'isolation';
+  options: IsolationOptions;
+  findings: { plan?: IsolationPlan; obstacles?: string[] };
+}
+
+export type OperationRecord = MoveRecord | FreezeRecord | ErasureRecord | IsolationRecord;
 /** An operation that places a hold. */
-export type HoldingRecord = MoveRecord | FreezeRecord;
+export type HoldingRecord = MoveRecord | FreezeRecord | IsolationRecord;
 
 const FIELDS = `id, kind, organization_id as "organizationId", epoch::float8, source, destination, options, actor, stage,
   outcome, cause, fingerprints, findings, status, step, blockers, trouble, rows::float8, total_rows::float8 as "totalRows",
@@ -266,6 +274,11 @@ export function showOperation(record: OperationRecord): Operation {
     finishedAt: record.finishedAt?.toISOString() ?? null,
   };
   if (record.kind === 'freeze') return { ...common, kind: 'freeze', reason: record.options.reason };
+
+  if (record.kind === 'isolation') {
+    const { plan = null, obstacles = [] } = record.findings;
+    return { ...common, kind: 'isolation', dryRun: record.options.dryRun, plan, obstacles };
+  }
 
   const { options, rows, totalRows } = record;
   if (record.kind === 'erasure') {

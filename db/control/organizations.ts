@@ -12,6 +12,7 @@ export interface OrganizationRecord extends Lifecycle {
   lockVersion: number;
   contentsWaived: boolean;
   isolated: boolean;
+  isolationDesired: boolean;
   readOnlyMode: boolean | null;
   cell: string;
   epoch: number;
@@ -24,6 +25,8 @@ async function select(control: Reader, where: string, values: unknown[]): Promis
     `select id, name, path, position, state, state_metadata as metadata, lock_version as "lockVersion", isolated, cell,
        epoch::float8, to_json(soft_deleted_at) as "softDeletedAt", contents_waived as "contentsWaived",
        read_only_mode as "readOnlyMode",
+       exists (select from control.operations p where p.organization_id = o.id and kind = 'isolation'
+         and finished_at is null and outcome is null and options -> 'dryRun' = 'false') as "isolationDesired",
        created_at as "createdAt", array(select reason from control.holds where organization_id = id order by 1) as holds
      from control.organizations o join control.routes on organization_id = id where ${where}`,
     values,
@@ -77,6 +80,7 @@ export function showOrganization(record: OrganizationRecord): Organization {
     cell,
     epoch,
     isolated,
+    isolationDesired: record.isolationDesired,
     holds,
     lastError: metadata.last_error ?? null,
     softDeletedAt: softDeletedAt && new Date(softDeletedAt).toISOString(),

@@ -43,7 +43,7 @@ export async function findMembership(
   userId: number,
 ): Promise<{ role: Role; state: State } | undefined> {
   const [row] = await control.rows<{ role: Role; state: number }>(
-    `select role, state from control.organization_users join control.organizations on id = organization_id
+    `select role, o.state from control.organization_users join control.organizations o on id = organization_id
      where id = $1 and user_id = $2`,
     [organizationId, userId],
   );

@@ -39,6 +39,7 @@ describe.each(['bigint', 'uuid', 'text'])('without a superuser, and with a %s ro
     await expect(write('eu-1')).rejects.toMatchObject({ code: 'CW001' });
     expect((await deployment.cli('uninstall')).stderr).toContain('is held for incident');
     await deployment.ok('thaw', id);
+    await deployment.ok('org', 'isolate', id);
 
     await everywhere('alter table cards enable row level security, force row level security');
     expect(JSON.stringify(await deployment.move(id))).toMatch(/preflight_failed.*BYPASSRLS/);

@@ -138,6 +138,7 @@ test('contents block deletion unless waived, and restoring ends the waiver', asy
 test('neither the default organization nor one being moved can be deleted', async () => {
   expect((await send(deployment, '1', 'soft-delete')).body.detail).toContain('default organization');
   const id = await createActive(deployment);
+  await deployment.ended(await deployment.post(at(id, 'isolate')));
   const move = await deployment.startMove(id);
   expect((await send(deployment, id, 'soft-delete')).body.code).toBe('operation_in_progress');
   await deployment.post(`/v1/moves/${move.id}/abort`);

@@ -3,7 +3,7 @@
 import { columnOf, type Column, type ForeignKey, type Table } from '../../../domain/catalog';
 import { isTenant, type Schema, type TenantTable } from '../../../domain/schema';
 import { exists, one, quoteName, quoteText, type Reader, type Session } from '../../postgres';
-import { columnList, isUnknown, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
+import { allOf, columnList, isUnknown, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
 import { anyBatch } from '../sessions';
 import type { Route } from './transfer';
 
@@ -89,6 +89,37 @@ export async function outgoingProblems(ends: Ends, rows: Selection<Table>, bring
   return problems;
 }
 
+function joined({ table, where }: Selection<Table>, key: ForeignKey, parent: Table): string {
+  return `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, parent, 'r', 'p')} where ${where}`;
+}
+
+async function crossingProblems(
+  cell: Reader,
+  organizationId: string,
+  rows: Selection<Table>,
+  key: ForeignKey,
+  parent: TenantTable,
+): Promise<string[]> {
+  const another = `${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`;
+  return (await exists(cell, `select from ${joined(rows, key, parent)} and ${another}`))
+    ? [`${describe(rows.table, key)} refers to another organization's ${parent.sql}; remove those links.`]
+    : [];
+}
+
+/** References that cross the organization's boundary, from or to its rows in `table`. */
+export async function boundaryProblems(scope: Scope, cell: Reader, table: TenantTable): Promise<string[]> {
+  const { schema, organizationId } = scope;
+  const problems = await incomingProblems(scope, cell, table);
+  for (const key of table.foreignKeys) {
+    const parent = parentOf(schema, key);
+    if (!parent || !isTenant(parent) || staysWithin(key, table, parent)) continue;
+    problems.push(
+      ...(await crossingProblems(cell, organizationId, allOf(table, organizationId), key, parent)),
+    );
+  }
+  return problems;
+}
+
 async function keyProblems(
   { schema, organizationId, source, destination }: Ends,
   { table, where }: Selection<Table>,
@@ -96,13 +127,12 @@ async function keyProblems(
   parent: Table,
   bring: Bring,
 ): Promise<string[]> {
-  const referring = `${rowsOf(table)} r join ${rowsOf(parent)} p on ${matches(key, parent, 'r', 'p')} where ${where}`;
+  const referring = joined({ table, where }, key, parent);
   if (isTenant(parent)) {
-    const any = (test: string): Promise<boolean> => exists(source, `select from ${referring} and ${test}`);
-    if (!(await any(isOther(parent, organizationId, 'p')))) return [];
-    if (await any(`${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`)) {
-      return [`${describe(table, key)} refers to another organization's ${parent.sql}; remove those links.`];
-    }
+    if (!(await exists(source, `select from ${referring} and ${isOther(parent, organizationId, 'p')}`)))
+      return [];
+    const crossing = await crossingProblems(source, organizationId, { table, where }, key, parent);
+    if (crossing.length > 0) return crossing;
   }
 
   const columns = key.references.map((name) => columnOf(parent, name));

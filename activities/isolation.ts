@@ -1,0 +1,52 @@
+import pMap from 'p-map';
+import { boundaryProblems } from '../db/cell/move/references';
+import { reading } from '../db/cell/sessions';
+import { saveFindings } from '../db/control/erasures';
+import { cutTies, lockTies, surveyTies } from '../db/control/isolation';
+import { decideOutcome, reportProgress, type IsolationRecord } from '../db/control/operations';
+import { refuseIfAny } from '../domain/errors';
+import { SYSTEM } from '../domain/lifecycle';
+import { loadSchema } from '../services/checks';
+import { advance, workIn, type Attempt } from './attempt';
+
+const HEADING = 'The organization cannot be isolated';
+
+async function crossingRows(attempt: Attempt): Promise<string[]> {
+  const { platform, operation } = attempt;
+  const { id, organizationId, source } = operation;
+  await reportProgress(platform.control, id, { step: 'looking for links' });
+  const schema = await loadSchema(platform, platform.cell(source));
+  const problems = await pMap(
+    schema.tables,
+    (table) =>
+      reading(workIn(attempt, source), (tx) => boundaryProblems({ schema, organizationId }, tx, table)),
+    { concurrency: platform.config.copy.streams },
+  );
+  return problems.flat();
+}
+
+/** Records what would change. A dry run ends here, and so does an isolation that has an obstacle. */
+export async function planIsolation(attempt: Attempt<IsolationRecord>): Promise<void> {
+  const { id, organizationId, options } = attempt.operation;
+  const crossing = await crossingRows(attempt);
+  const ties = await surveyTies(attempt.platform.control, organizationId);
+  const obstacles = [...ties.obstacles, ...crossing];
+  await advance(attempt, async (tx, _, operation) => {
+    await saveFindings(tx, id, { plan: ties.plan, obstacles });
+    if (options.dryRun) await decideOutcome(tx, operation, SYSTEM);
+  });
+  if (!options.dryRun) refuseIfAny('not_isolable', HEADING, obstacles);
+}
+
+/** Looks again, since the organization was writable after its plan was made, and then changes all or nothing. */
+export async function commitIsolation(attempt: Attempt<IsolationRecord>): Promise<void> {
+  refuseIfAny('not_isolable', HEADING, await crossingRows(attempt));
+  await advance(attempt, async (tx, { id }, operation) => {
+    await lockTies(tx, id);
+    const { plan, obstacles } = await surveyTies(tx, id);
+    refuseIfAny('not_isolable', HEADING, obstacles);
+    await cutTies(tx, id, operation.actor);
+    await saveFindings(tx, operation.id, { plan });
+    await decideOutcome(tx, operation, SYSTEM);
+  });
+}

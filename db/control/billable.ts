@@ -16,6 +16,8 @@ import { getOrganization } from './organizations';
 // The timeout frees the connection of an export whose reader has stalled.
 const BEGIN = `begin isolation level repeatable read read only; set local jit = off; set local work_mem = '64MB';
   set local cursor_tuple_fraction = 1; set local idle_in_transaction_session_timeout = '30s'`;
+// The planner takes the scope for a few hundred resources, and would look up the memberships of each.
+const IN_BULK = 'set local enable_nestloop = off';
 const EXPORT_BATCH = 5000;
 
 const FACTS: Record<Fact, string> = {
@@ -92,8 +94,9 @@ export function inScope<T>(
   );
 }
 
-export async function countBillable(tx: Reader, scope: BillingScope): Promise<BillableCount> {
+export async function countBillable(tx: Session, scope: BillingScope): Promise<BillableCount> {
   const rules = rulesOf(scope);
+  await tx.run(IN_BULK);
   const groups = await tx.rows<{ rule: number; usesSeat: boolean; users: number }>(
     `select rule, uses_seat as "usesSeat", count(*)::int as users from ${verdicts(scope)} group by 1, 2`,
     [scope.organizationId, scope.groupId],
@@ -140,27 +143,44 @@ export interface Selection extends BillingScope {
   all: boolean;
 }
 
-function select(selection: Selection, cursor = '0', limit?: number): [string, unknown[]] {
+// Above every user's id.
+const END = String(Number.MAX_SAFE_INTEGER);
+
+function select(selection: Selection, after: string, upTo: string, limit?: number): [string, unknown[]] {
   const wanted = rulesOf(selection).flatMap(({ billable }, index) =>
     billable || selection.all ? [index] : [],
   );
   return [
-    `select ${FIELDS} from ${verdicts(selection, '> $3')} where rule = any ($4) order by user_id limit $5`,
-    [selection.organizationId, selection.groupId, cursor, wanted, limit],
+    `select ${FIELDS} from ${verdicts(selection, 'between $3::bigint + 1 and $4')}
+     where rule = any ($5) order by user_id limit $6`,
+    [selection.organizationId, selection.groupId, after, upTo, wanted, limit],
   ];
 }
 
+/** Decides ever longer runs of members until the page is full, so that a page need not cost a whole count. */
 export async function listBillable(
   tx: Reader,
   selection: Selection,
   limit: number,
-  cursor?: string,
+  cursor = '0',
 ): Promise<BilledUser[]> {
-  return (await tx.rows<Row>(...select(selection, cursor, limit))).map((row) => show(selection, row));
+  const page: Row[] = [];
+  for (let after = cursor, run = 2 * limit; page.length < limit && after !== END; run *= 8) {
+    const [last] = await tx.rows<{ id: string }>(
+      `select user_id as id from control.organization_users where organization_id = $1 and user_id > $2
+       order by user_id offset $3 limit 1`,
+      [selection.organizationId, after, run],
+    );
+    const upTo = last?.id ?? END;
+    page.push(...(await tx.rows<Row>(...select(selection, after, upTo, limit - page.length))));
+    after = upTo;
+  }
+  return page.map((row) => show(selection, row));
 }
 
 export async function* streamBillable(tx: Session, selection: Selection): AsyncGenerator<BilledUser> {
-  const [query, values] = select(selection);
+  const [query, values] = select(selection, '0', END);
+  await tx.run(IN_BULK);
   await tx.run(`declare billable no scroll cursor for ${query}`, values);
   for (let rows; (rows = await tx.rows<Row>(`fetch ${EXPORT_BATCH} from billable`)).length > 0;)
     yield* rows.map((row) => show(selection, row));

@@ -186,6 +186,24 @@ test("seat use is an owner's decision, and leaves a member billable", async () =
   }
 });
 
+test('a page reaches past a long run of members who are not billable', async () => {
+  const world = new World();
+  const organization = world.organization();
+  const users = Array.from({ length: 90 }, (_, n) =>
+    world.user(organization, { state: n % 40 === 5 ? 'active' : 'blocked' }),
+  );
+  await world.save(deployment);
+
+  const first = await deployment.get(at(organization, '/users', undefined, 'limit=2'));
+  const rest = await deployment.get(
+    at(organization, '/users', undefined, `limit=2&cursor=${first.nextCursor}`),
+  );
+  expect([...first.items, ...rest.items].map(({ userId }) => userId)).toEqual(
+    [5, 45, 85].map((n) => users[n].id),
+  );
+  expect(rest.nextCursor).toBeNull();
+});
+
 test('an export has every billable member, and no cell that a spreadsheet would run', async () => {
   const world = new World();
   const organization = world.organization();

@@ -21,6 +21,7 @@ import { carryLateJobs, clearLog, discardCopy, purgeSource, retireFence } from '
 import { applyLastRound, awaitReplicas, flipTopology, sealSource } from './move/switch';
 import { draftNotice, sendNotice } from './notice';
 import * as operationSteps from './operation';
+import { finishDeletion, finishRemoval } from './people';
 import { awaitCreation, provision } from './provision';
 import { deliverJobs } from './transit';
 
@@ -76,6 +77,8 @@ const organizationSteps = {
   provision,
   applyCommand,
   settleClaims,
+  finishRemoval,
+  finishDeletion,
   syncFence,
   deliverJobs,
   sendNotice,

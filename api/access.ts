@@ -1,4 +1,4 @@
-import { findMembership } from '../db/control/users';
+import { findStanding } from '../db/control/users';
 import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import { organizationIdSchema } from '../domain/organization';
@@ -14,16 +14,24 @@ export async function authorize(
   pathId: unknown,
 ): Promise<void> {
   if (isAdmin || access === 'user') return;
+  if (access === 'visitor') return void (await requireSight(control, pathId, actor.userId!, true));
   const isOfOrganization = path.startsWith('/v1/organizations/{id}');
   const role = isOfOrganization ? await requireRole(control, pathId, actor.userId!) : undefined;
   if (access === 'admin') throw new Refusal('forbidden', 'Only an admin may do this.');
   if (role !== 'owner' && role !== access) throw new Refusal('forbidden', 'Only an owner may do this.');
 }
 
-/** An organization that a user may not see gets the very answer of one that does not exist. */
 export async function requireRole(control: Reader, organizationId: unknown, userId: number): Promise<Role> {
+  return (await requireSight(control, organizationId, userId, false))!;
+}
+
+/** An organization that a user may not see gets the very answer of one that does not exist. */
+async function requireSight(control: Reader, organizationId: unknown, userId: number, admitsVisitors: boolean): Promise<Role | null> {
   const id = organizationIdSchema.safeParse(organizationId).data;
-  const membership = id && (await findMembership(control, id, userId));
-  if (membership && maySee(membership.role, membership.state)) return membership.role;
+  const standing = id && (await findStanding(control, id, userId));
+  if (standing && maySee(standing.role ?? 'member', standing.state)) {
+    const { role, visibility, isBanned } = standing;
+    if (role || (admitsVisitors && visibility === 'public' && !isBanned)) return role;
+  }
   throw new Refusal('organization_not_found', 'There is no such organization.');
 }

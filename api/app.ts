@@ -19,15 +19,15 @@ import { lifecycleRoutes } from './routes/lifecycle';
 import { moveRoutes } from './routes/moves';
 import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
+import { peopleRoutes } from './routes/people';
 import { readinessRoutes } from './routes/readiness';
 import { seatRoutes } from './routes/seats';
 import { topologyRoutes } from './routes/topology';
-import { userRoutes } from './routes/users';
 import type { Workflows } from './workflows';
 
 const ROUTES = [
   ...topologyRoutes,
-  ...userRoutes,
+  ...peopleRoutes,
   ...organizationRoutes,
   ...lifecycleRoutes,
   ...holdRoutes,

@@ -8,6 +8,7 @@ const CALLERS: Record<Access, string> = {
   admin: 'For admins.',
   owner: "For the organization's owners, and admins.",
   member: "For the organization's members, and admins.",
+  visitor: 'For anyone who may see the organization.',
   user: 'For anyone who has signed in.',
 };
 const postHeaders = z.object({ 'Idempotency-Key': z.string().min(1).max(255).optional() });

@@ -31,3 +31,7 @@ export async function paginate<Row, Item>(
     nextCursor: last === undefined ? null : String(cursorOf(last)),
   };
 }
+
+export function pageById<Item extends { id: number }>(limit: number, fetch: (limit: number) => Promise<Item[]>): Promise<Page<Item>> {
+  return paginate(limit, fetch, ({ id }) => id, (item) => item);
+}

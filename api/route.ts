@@ -12,9 +12,9 @@ export interface Context extends Caller {
 
 /**
  * Who may call a route, besides admins. `member` and `owner` are of the organization in the path's `{id}`;
- * `user` is anyone who has signed in.
+ * a `visitor` is a member or, if it is public, any user; `user` is anyone who has signed in.
  */
-export type Access = 'admin' | 'owner' | 'member' | 'user';
+export type Access = 'admin' | 'owner' | 'member' | 'visitor' | 'user';
 
 export interface Reply {
   status: number;

@@ -15,6 +15,7 @@ import { evacuationWorkflowId } from '../domain/evacuation';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
 import type { Reservation } from '../domain/topology';
+import type { Departure } from '../domain/user';
 import {
   commandUpdate,
   createdSignal,
@@ -35,6 +36,8 @@ const WORKFLOW_TYPES: Record<OperationKind, string> = {
   erasure: 'hardDeleteOrganization',
   isolation: 'isolateOrganization',
 };
+
+export type CleanUp = 'removeMember' | 'deleteAccount';
 
 /** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */
 export class Workflows {
@@ -129,6 +132,12 @@ export class Workflows {
   async settle(reservation: Reservation): Promise<void> {
     const options = { ...this.#options, workflowId: `claims-${reservation.id}`, args: [reservation] };
     await this.#call(CALL_MS, () => this.#client.workflow.start('settleReservation', options));
+  }
+
+  /** Each request gets a run of its own: one that is just ending would miss a new mark. */
+  async cleanUp(type: CleanUp, departure: Departure): Promise<void> {
+    const options = { ...this.#options, workflowId: `user-${departure.userId}-${randomUUID()}`, args: [departure] };
+    await this.#call(CALL_MS, () => this.#client.workflow.start(type, options));
   }
 
   async close(): Promise<void> {

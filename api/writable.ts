@@ -1,4 +1,4 @@
-import { changeOrganization, type OrganizationRecord } from '../db/control/organizations';
+import { changeOrganization, getOrganization, lockOrganization, type OrganizationRecord } from '../db/control/organizations';
 import type { Database, Session } from '../db/postgres';
 import { refusalFor, type Refusal } from '../domain/refusal';
 import { isBrief } from '../domain/states';
@@ -17,10 +17,21 @@ export function changeWritable<T>(
   change: (tx: Session, organization: OrganizationRecord) => Promise<T>,
 ): Promise<T> {
   return changeOrganization(control, id, (tx, organization) => {
-    const { state, holds } = organization;
-    const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
-    const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
-    if (refusal) throw new WriteRefused(refusal);
+    requireWritable(organization);
     return change(tx, organization);
   });
+}
+
+/** For a change that spans organizations. */
+export async function lockWritable(tx: Session, id: string): Promise<OrganizationRecord> {
+  await lockOrganization(tx, id);
+  const organization = await getOrganization(tx, id);
+  requireWritable(organization);
+  return organization;
+}
+
+function requireWritable({ state, holds }: OrganizationRecord): void {
+  const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
+  const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
+  if (refusal) throw new WriteRefused(refusal);
 }

@@ -40,6 +40,10 @@ export class ApiClient {
     });
   }
 
+  delete<T>(path: string): Promise<T> {
+    return this.#send('DELETE', path);
+  }
+
   async #send<T>(method: string, path: string, body?: string): Promise<T> {
     const response = await this.#request(method, path, { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
     return (await this.#answered(response.json())) as T;

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { addBillableCommand } from './commands/billable';
 import { addEvacuationCommands } from './commands/evacuations';
+import { addMemberCommands } from './commands/members';
 import { addMoveCommands } from './commands/moves';
 import { addOrganizationCommands } from './commands/organizations';
 import { addReadinessCommand } from './commands/readiness';
@@ -22,6 +23,7 @@ const cli = new Cli(
 );
 addSetupCommands(cli);
 addOrganizationCommands(cli);
+addMemberCommands(cli);
 addReadinessCommand(cli);
 addMoveCommands(cli);
 addEvacuationCommands(cli);

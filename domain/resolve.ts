@@ -5,6 +5,7 @@ import {
   ID_TYPES,
   INTEGERS,
   ownerColumns,
+  TEXTS,
   type Link,
   type Schema,
   type TenantTable,
@@ -77,7 +78,7 @@ class Resolver {
   }
 
   #tenantTable(table: Table, entry: TenantEntry, chain: Table[]): TenantTable | null {
-    const { oneOf, refers = [], blocksDeletion = false, signIn } = entry;
+    const { oneOf, refers = [], blocksDeletion = false, authors = [], signIn } = entry;
     const owners = oneOf ?? [entry];
     const found = owners.flatMap((owner) => this.#links(table, owner, chain));
     if (found.length === 0) throw new MapProblem('no type names a table; map the table as local instead.');
@@ -96,6 +97,7 @@ class Resolver {
       foreignKeys: [...table.foreignKeys, ...refers.map((pointer) => this.#declaredKey(table, pointer))],
       parentColumns: [],
       blocksDeletion,
+      authors: authors.map((name) => authorColumn(table, name, links)),
       signIn: signIn && { ...signIn, update: signIn.update.map((name) => namedColumn(table, name)) },
     };
     return links.length === found.length ? tenant : null;
@@ -175,6 +177,14 @@ function idColumn(table: Table, typed: string): Column {
   const column = namedColumn(table, typed);
   if (ID_TYPES.includes(column.baseType)) return column;
   throw new MapProblem(`${column.sql} is ${column.type}; name a column of an integer, uuid or text type.`);
+}
+
+function authorColumn(table: Table, typed: string, links: Link[]): Column {
+  const column = namedColumn(table, typed);
+  if (ownerColumns({ links }).includes(column))
+    throw new MapProblem(`${column.sql} says whose a row is, so it cannot be among the authors.`);
+  if ([...INTEGERS, ...TEXTS].includes(column.baseType)) return column;
+  throw new MapProblem(`${column.sql} is ${column.type} and cannot hold a user's id; name another column.`);
 }
 
 function requireFit(columns: Column[], references: Column[], fit: (a: Column, b: Column) => boolean): void {

@@ -22,6 +22,7 @@ export interface TenantTable extends Table {
   /** The columns through which other tables are owned. */
   parentColumns: Column[];
   blocksDeletion: boolean;
+  authors: Column[];
   signIn?: { insert: boolean; delete: boolean; update: Column[] };
 }
 

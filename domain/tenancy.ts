@@ -47,6 +47,8 @@ const tenantSchema = z
     refers,
     /** An organization that has rows in such a table is not empty. */
     blocksDeletion: z.boolean().optional(),
+    /** Columns that hold the id of a user. When that account is deleted, they get the ghost's. */
+    authors: z.array(name).optional(),
     /** What signing in and out writes to the table, and so what a hold lets through. */
     signIn: z
       .strictObject({

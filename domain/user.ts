@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Actor } from './lifecycle';
 import type { State } from './states';
 
 export const ROLES = ['owner', 'member'] as const;
@@ -10,11 +11,23 @@ export const userIdSchema = z
   .regex(/^[1-9]\d{0,14}$/, 'expected the id of a user')
   .transform(Number);
 
+export const usernameSchema = z
+  .string()
+  .regex(/^\w[\w.-]{0,254}$/, 'expected up to 255 letters, digits, dots, dashes and underscores');
+
+export const emailSchema = z.email({ pattern: z.regexes.html5Email }).max(254);
+
+export const BOT_KINDS = ['project_bot', 'service_account', 'internal_bot'] as const;
+
 export const userSchema = z
   .object({
     id: z.int(),
     username: z.string(),
-    email: z.string(),
+    email: z.string().nullable(),
+    kind: z.enum(['human', ...BOT_KINDS, 'ghost']),
+    state: z.enum(['active', 'blocked', 'deactivated', 'deleting']),
+    /** What a bot is called in its home. */
+    alias: z.string().nullable(),
     admin: z.boolean(),
     homeOrganizationId: z.string(),
     createdAt: z.iso.datetime(),
@@ -23,9 +36,17 @@ export const userSchema = z
 export type User = z.infer<typeof userSchema>;
 
 export const memberSchema = z
-  .object({ userId: z.int(), username: z.string(), role: z.enum(ROLES) })
+  .object({ userId: z.int(), username: z.string(), role: z.enum(ROLES), state: z.enum(['active', 'removing', 'banned']) })
   .meta({ id: 'Member' });
 export type Member = z.infer<typeof memberSchema>;
+export type MemberState = Member['state'];
+
+/** Stands for a user who is leaving in workflow history. For a deletion, the organization is their home. */
+export interface Departure {
+  organizationId: string;
+  userId: number;
+  actor: Actor;
+}
 
 /** A deleted organization is hidden from all but its owners, who may restore it. */
 export function maySee(role: Role, state: State): boolean {

@@ -1,5 +1,6 @@
 import { hasRows } from '../db/cell/tenants';
 import type { OrganizationRecord } from '../db/control/organizations';
+import { countGroupsAndProjects } from '../db/control/people/resources';
 import { loadSchema } from './checks';
 import type { Platform } from './platform';
 
@@ -8,7 +9,8 @@ export async function contentsOf(platform: Platform, organization: OrganizationR
   if (organization.contentsWaived) return [];
   const cell = platform.cell(organization.cell);
   const { tables } = await loadSchema(platform, cell);
-  const contents: string[] = [];
+  const resources = await countGroupsAndProjects(platform.control, organization.id);
+  const contents = resources > 0 ? [`${resources} group(s) or project(s)`] : [];
   for (const table of tables) {
     if (table.blocksDeletion && (await hasRows(cell.db, table, organization.id)))
       contents.push(`rows in ${table.sql}`);

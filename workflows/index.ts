@@ -5,5 +5,6 @@ export { isolateOrganization } from './isolation';
 export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';
 export { deliverNotice } from './notice';
+export { deleteAccount, removeMember } from './people';
 export { retireSource } from './retire';
 export { hardDeleteOrganization } from './erasure';

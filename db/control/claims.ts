@@ -21,6 +21,13 @@ export async function claim(
   if (taken) throw new Refusal('claim_taken', `That ${taken.type} is taken.`);
 }
 
+/** For a record that Cellwright keeps. The caller holds the organization, which may not have the name yet either. */
+export async function claimAnew(tx: Session, organizationId: string, claims: Claim[]): Promise<void> {
+  const [own] = await findClaims(tx, organizationId, claims);
+  if (own) throw new Refusal('claim_taken', `That ${own.type} is taken.`);
+  await claim(tx, organizationId, claims, true);
+}
+
 const NAMED = `organization_id = $1
   and (type, value) in (select type, value from jsonb_to_recordset($2) named(type text, value text))`;
 

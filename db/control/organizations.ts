@@ -64,7 +64,8 @@ export function listOrganizations(
     control,
     `($1::text is null or cell = $1) and ($2::int is null or state = $2)
      and ($3::bigint is null or exists (select from control.organization_users u
-       where u.organization_id = o.id and u.user_id = $3 and (u.role = 'owner' or o.state <> all ($4))))
+       where u.organization_id = o.id and u.user_id = $3 and u.state = 'active'
+         and (u.role = 'owner' or o.state <> all ($4))))
      and position > $5 order by position limit $6`,
     [cell, state && stateNumber(state), userId, deleted, cursor, limit],
   );
@@ -92,6 +93,10 @@ export function showOrganization(record: OrganizationRecord): Organization {
 export const BEGIN = `begin isolation level read committed; set local synchronous_commit = on;
   set local idle_in_transaction_session_timeout = '5s'`;
 
+export async function lockOrganization(tx: Session, id: string): Promise<void> {
+  await tx.run('select from control.organizations where id = $1 for no key update', [id]);
+}
+
 /** Every change to an organization, its holds or its operations goes through here, one at a time. */
 export async function changeOrganization<T>(
   control: Database,
@@ -101,7 +106,7 @@ export async function changeOrganization<T>(
   try {
     return await control.transaction(
       async (tx) => {
-        await tx.run('select from control.organizations where id = $1 for no key update', [id]);
+        await lockOrganization(tx, id);
         await tx.run(`update control.organizations set revision = nextval('control.clock') where id = $1`, [
           id,
         ]);

@@ -78,13 +78,14 @@ test('no route tells a stranger whether an organization exists, and only admins 
 
 test('members may look, owners may change, and a user with admin may do anything', async () => {
   const page = (await member.api('GET', `${members}?limit=1`)).body;
-  expect(page.items).toEqual([{ userId: owner.id, username: owner.username, role: 'owner' }]);
+  expect(page.items).toEqual([{ userId: owner.id, username: owner.username, role: 'owner', state: 'active' }]);
   expect((await deployment.get(`${members}?cursor=${page.nextCursor}`)).items).toMatchObject([
     { userId: member.id },
   ]);
 
   const admin = await addUser(deployment, home, { admin: true });
   expect((await admin.api('GET', '/v1/moves')).status).toBe(200);
+  await deployment.sql('control', 'update control.organizations set isolated = false');
   expect((await member.api('POST', members, { userId: admin.id })).status).toBe(403);
   expect((await owner.api('POST', members, { userId: admin.id })).body.role).toBe('member');
   expect((await member.api('GET', `/v1/users/${member.id}`)).body.username).toBe(member.username);

@@ -1,0 +1,9 @@
+import { departureRoutes } from './departures';
+import { invitationRoutes } from './invitations';
+import { memberRoutes } from './members';
+import { membershipRoutes } from './memberships';
+import { resourceRoutes } from './resources';
+import { roleRoutes } from './roles';
+import { userRoutes } from './users';
+
+export const peopleRoutes = [...userRoutes, ...memberRoutes, ...departureRoutes, ...resourceRoutes, ...membershipRoutes, ...invitationRoutes, ...roleRoutes];

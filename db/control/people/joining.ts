@@ -1,0 +1,58 @@
+import { Refusal } from '../../../domain/errors';
+import type { Actor } from '../../../domain/lifecycle';
+import { isFindable, whyNotJoin, type Candidate } from '../../../domain/people/joining';
+import type { Grant, Membership, Resource } from '../../../domain/people/resource';
+import type { Reader, Session } from '../../postgres';
+import { audit } from '../audit';
+import { addMember } from '../users';
+import { saveMembership } from './memberships';
+import { isClosed } from './settings';
+
+export type Named = { userId: number } | { username: string };
+
+/** The lock keeps the user from being re-homed or deleted until the caller's transaction ends. */
+export async function findCandidate(
+  tx: Reader,
+  organizationId: string,
+  named: Named,
+): Promise<(Candidate & { username: string }) | undefined> {
+  const [where, value] = 'userId' in named ? ['id = $2', named.userId] : ['lower(username) = lower($2)', named.username];
+  const [candidate] = await tx.rows<Candidate & { username: string }>(
+    `select id::float8, username, kind, state,
+       (select state from control.organization_users where organization_id = $1 and user_id = u.id) as "row",
+       ${isClosed('$1')} or ${isClosed('u.home_organization_id')} as "isAcrossBoundary",
+       (select delegation and not isolated from control.organizations where id = $1) as delegation
+     from control.users u where ${where} for share`,
+    [organizationId, value],
+  );
+  return candidate;
+}
+
+/** Unless `isKnown`, a user who cannot be found from here gets the answer of one who does not exist. */
+export async function requireJoinable(
+  tx: Session,
+  organizationId: string,
+  named: Named,
+  isKnown: boolean,
+): Promise<Candidate> {
+  const candidate = await findCandidate(tx, organizationId, named);
+  if (!candidate || !(isKnown || isFindable(candidate))) throw new Refusal('user_not_found', 'There is no such user.');
+  const refusal = whyNotJoin(candidate);
+  if (refusal) throw refusal;
+  return candidate;
+}
+
+/** Makes an active membership. Where the organization delegates, that joins it too. */
+export async function admit(
+  tx: Session,
+  resource: Resource,
+  { id: userId, delegation }: Candidate,
+  { role, customRoleId }: Grant,
+  actor: Actor,
+): Promise<Membership> {
+  const { id: resourceId, organizationId } = resource;
+  if (delegation && (await addMember(tx, organizationId, userId, 'member')))
+    await audit(tx, organizationId, { event: 'member.added', actor, details: { userId, role: 'member', resourceId } });
+  await audit(tx, organizationId, { event: 'membership.granted', actor, details: { userId, resourceId, role, customRoleId } });
+  return saveMembership(tx, resource, userId, { role, customRoleId, state: 'active' });
+}

@@ -18,21 +18,33 @@ function untilRepaired(error: unknown): never {
   throw new Refusal('unavailable', `Cannot clean up after a user: ${describeFailure(error).message}`);
 }
 
-export function finishRemoval({ control }: Platform, id: string, userId: number, actor: Actor): Promise<void> {
+export function finishRemoval(
+  { control }: Platform,
+  id: string,
+  userId: number,
+  actor: Actor,
+): Promise<void> {
   const finish = async (): Promise<void> => {
     // The API starts the workflow before it commits the mark, and holds the organization until then.
     await awaitChanges(control, id);
-    while (await deleteSomeMemberships(control, id, userId)) Context.current().cancellationSignal.throwIfAborted();
+    while (await deleteSomeMemberships(control, id, userId))
+      Context.current().cancellationSignal.throwIfAborted();
     if (!(await findOrganization(control, id))) return;
     await changeOrganization(control, id, async (tx) => {
-      if (await deleteMarkedRow(tx, id, userId)) await audit(tx, id, { event: 'member.removed', actor, details: { userId } });
+      if (await deleteMarkedRow(tx, id, userId))
+        await audit(tx, id, { event: 'member.removed', actor, details: { userId } });
     });
   };
   return finish().catch(untilRepaired);
 }
 
 /** Returns false while another pass is needed, as for an organization that refuses writes. */
-export function finishDeletion(platform: Platform, home: string, userId: number, actor: Actor): Promise<boolean> {
+export function finishDeletion(
+  platform: Platform,
+  home: string,
+  userId: number,
+  actor: Actor,
+): Promise<boolean> {
   const { control } = platform;
   const finish = async (): Promise<boolean> => {
     await awaitChanges(control, home);
@@ -43,7 +55,8 @@ export function finishDeletion(platform: Platform, home: string, userId: number,
     await changeOrganization(control, home, async (tx) => {
       // A repeat must not release names that somebody else has taken since.
       if (!(await findUser(tx, userId))) return;
-      for (const id of await organizationsOf(tx, userId)) await audit(tx, id, { event: 'user.deleted', actor, details: { userId } });
+      for (const id of await organizationsOf(tx, userId))
+        await audit(tx, id, { event: 'user.deleted', actor, details: { userId } });
       await deleteUser(tx, user);
     });
     return true;
@@ -66,15 +79,21 @@ async function giveToGhosts(platform: Platform, userId: number): Promise<boolean
     const organization = await findOrganization(platform.control, organizationId);
     if (!organization) continue; // A tenant that was never adopted has no ghost.
     if (organization.state !== 'active') {
-      log.warn({ organizationId, userId, state: organization.state }, 'account deletion waits for an organization');
+      log.warn(
+        { organizationId, userId, state: organization.state },
+        'account deletion waits for an organization',
+      );
       isDone = false;
       continue;
     }
-    const ghostId = await changeOrganization(platform.control, organizationId, (tx) => ghostOf(tx, organizationId));
+    const ghostId = await changeOrganization(platform.control, organizationId, (tx) =>
+      ghostOf(tx, organizationId),
+    );
     const { db } = platform.cell(organization.cell);
     const { cancellationSignal } = Context.current();
     for (const authorship of columns.get(organization.cell)!)
-      while (await reassignSome(db, authorship, { organizationId, userId, ghostId }, cancellationSignal)) isDone = false;
+      while (await reassignSome(db, authorship, { organizationId, userId, ghostId }, cancellationSignal))
+        isDone = false;
   }
   return isDone;
 }

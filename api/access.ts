@@ -26,7 +26,12 @@ export async function requireRole(control: Reader, organizationId: unknown, user
 }
 
 /** An organization that a user may not see gets the very answer of one that does not exist. */
-async function requireSight(control: Reader, organizationId: unknown, userId: number, admitsVisitors: boolean): Promise<Role | null> {
+async function requireSight(
+  control: Reader,
+  organizationId: unknown,
+  userId: number,
+  admitsVisitors: boolean,
+): Promise<Role | null> {
   const id = organizationIdSchema.safeParse(organizationId).data;
   const standing = id && (await findStanding(control, id, userId));
   if (standing && maySee(standing.role ?? 'member', standing.state)) {

@@ -26,7 +26,8 @@ export function authenticator({ config: { api }, control }: Platform): (header?:
 
     const userId = userIdSchema.safeParse(token && (await subjectOf?.(token))).data;
     const user = userId && (await findUser(control, userId));
-    if (!user || user.state !== 'active') throw new Refusal('unauthenticated', 'A valid bearer token is required.');
+    if (!user || user.state !== 'active')
+      throw new Refusal('unauthenticated', 'A valid bearer token is required.');
     // No name or address: an actor is kept for good, in the audit trail and in workflow history.
     return { actor: { type: 'user', name: `user ${user.id}`, userId: user.id }, isAdmin: user.admin };
   };

@@ -32,6 +32,14 @@ export async function paginate<Row, Item>(
   };
 }
 
-export function pageById<Item extends { id: number }>(limit: number, fetch: (limit: number) => Promise<Item[]>): Promise<Page<Item>> {
-  return paginate(limit, fetch, ({ id }) => id, (item) => item);
+export function pageById<Item extends { id: number }>(
+  limit: number,
+  fetch: (limit: number) => Promise<Item[]>,
+): Promise<Page<Item>> {
+  return paginate(
+    limit,
+    fetch,
+    ({ id }) => id,
+    (item) => item,
+  );
 }

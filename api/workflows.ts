@@ -136,7 +136,11 @@ export class Workflows {
 
   /** Each request gets a run of its own: one that is just ending would miss a new mark. */
   async cleanUp(type: CleanUp, departure: Departure): Promise<void> {
-    const options = { ...this.#options, workflowId: `user-${departure.userId}-${randomUUID()}`, args: [departure] };
+    const options = {
+      ...this.#options,
+      workflowId: `user-${departure.userId}-${randomUUID()}`,
+      args: [departure],
+    };
     await this.#call(CALL_MS, () => this.#client.workflow.start(type, options));
   }
 

@@ -1,4 +1,9 @@
-import { changeOrganization, getOrganization, lockOrganization, type OrganizationRecord } from '../db/control/organizations';
+import {
+  changeOrganization,
+  getOrganization,
+  lockOrganization,
+  type OrganizationRecord,
+} from '../db/control/organizations';
 import type { Database, Session } from '../db/postgres';
 import { refusalFor, type Refusal } from '../domain/refusal';
 import { isBrief } from '../domain/states';

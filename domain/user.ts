@@ -36,7 +36,12 @@ export const userSchema = z
 export type User = z.infer<typeof userSchema>;
 
 export const memberSchema = z
-  .object({ userId: z.int(), username: z.string(), role: z.enum(ROLES), state: z.enum(['active', 'removing', 'banned']) })
+  .object({
+    userId: z.int(),
+    username: z.string(),
+    role: z.enum(ROLES),
+    state: z.enum(['active', 'removing', 'banned']),
+  })
   .meta({ id: 'Member' });
 export type Member = z.infer<typeof memberSchema>;
 export type MemberState = Member['state'];

@@ -3,8 +3,15 @@ import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 
 export function addMemberCommands(cli: Cli): void {
-  const members = cli.program.command('members').description("end or restore a user's access to an organization");
-  const add = (name: string, description: string, outcome: string, send: (api: ApiClient, member: string) => Promise<unknown>): void =>
+  const members = cli.program
+    .command('members')
+    .description("end or restore a user's access to an organization");
+  const add = (
+    name: string,
+    description: string,
+    outcome: string,
+    send: (api: ApiClient, member: string) => Promise<unknown>,
+  ): void =>
     void members
       .command(name)
       .description(description)
@@ -15,7 +22,9 @@ export function addMemberCommands(cli: Cli): void {
         cli.print(member, `User ${user} ${outcome} organization ${id}.`);
       });
 
-  add('remove', 'end access at once, then delete their memberships', 'has lost access to', (api, member) => api.delete(member));
+  add('remove', 'end access at once, then delete their memberships', 'has lost access to', (api, member) =>
+    api.delete(member),
+  );
   add('ban', 'end access, and keep them out', 'is banned from', (api, member) => api.post(`${member}/ban`));
   add('unban', 'lift a ban', 'is no longer banned from', (api, member) => api.post(`${member}/unban`));
 }

@@ -13,9 +13,14 @@ export interface Authorship {
   column: Column;
 }
 
-const isBy = (column: Column): string => `r.${column.sql} = $1::${INTEGERS.includes(column.baseType) ? 'bigint' : 'text'}`;
+const isBy = (column: Column): string =>
+  `r.${column.sql} = $1::${INTEGERS.includes(column.baseType) ? 'bigint' : 'text'}`;
 
-export async function organizationsWrittenIn(cell: Reader, { table, column }: Authorship, userId: number): Promise<string[]> {
+export async function organizationsWrittenIn(
+  cell: Reader,
+  { table, column }: Authorship,
+  userId: number,
+): Promise<string[]> {
   const rows = await cell.rows<{ id: string | null }>(
     `select distinct ${ownerOf(table)} as id from ${rowsOf(table)} r where ${isBy(column)}`,
     [userId],

@@ -39,7 +39,12 @@ export async function findStanding(
   organizationId: string,
   userId: number,
 ): Promise<{ role: Role | null; isBanned: boolean; state: State; visibility: Visibility } | undefined> {
-  const [row] = await control.rows<{ role: Role | null; isBanned: boolean; state: number; visibility: Visibility }>(
+  const [row] = await control.rows<{
+    role: Role | null;
+    isBanned: boolean;
+    state: number;
+    visibility: Visibility;
+  }>(
     `select case m.state when 'active' then role end as role, m.state is not distinct from 'banned' as "isBanned",
        o.state, visibility
      from control.organizations o left join control.organization_users m on organization_id = id and user_id = $2
@@ -50,7 +55,12 @@ export async function findStanding(
 }
 
 /** False if they have a row already, in whatever role or state. */
-export async function addMember(tx: Session, organizationId: string, userId: number, role: Role): Promise<boolean> {
+export async function addMember(
+  tx: Session,
+  organizationId: string,
+  userId: number,
+  role: Role,
+): Promise<boolean> {
   const query = 'insert into control.organization_users values ($1, $2, $3) on conflict do nothing';
   return (await tx.run(query, [organizationId, userId, role])) === 1;
 }
@@ -61,12 +71,25 @@ export async function getMember(control: Reader, organizationId: string, userId:
   throw new Refusal('user_not_found', `User ${userId} is not a member of organization ${organizationId}.`);
 }
 
-export function listMembers(control: Reader, organizationId: string, limit: number, cursor = '0'): Promise<Member[]> {
-  return control.rows(`${MEMBERS} and user_id > $2 order by user_id limit $3`, [organizationId, cursor, limit]);
+export function listMembers(
+  control: Reader,
+  organizationId: string,
+  limit: number,
+  cursor = '0',
+): Promise<Member[]> {
+  return control.rows(`${MEMBERS} and user_id > $2 order by user_id limit $3`, [
+    organizationId,
+    cursor,
+    limit,
+  ]);
 }
 
 /** The caller holds the organization, so two owners cannot each go counting on the other. */
-export async function requireAnotherOwner(tx: Session, organizationId: string, userId: number): Promise<void> {
+export async function requireAnotherOwner(
+  tx: Session,
+  organizationId: string,
+  userId: number,
+): Promise<void> {
   const owners = `select from control.organization_users m join control.users u on u.id = user_id
     where organization_id = $1 and role = 'owner' and m.state = 'active'`;
   const isLast = `${owners} and user_id = $2 and not exists (${owners} and user_id <> $2 and u.state = 'active')`;
@@ -84,7 +107,8 @@ export async function changeMember(
   { role, state }: { role: Role; state: MemberState },
 ): Promise<void> {
   if (role !== 'owner') await requireAnotherOwner(tx, organizationId, userId);
-  await tx.run('update control.organization_users set role = $3, state = $4 where organization_id = $1 and user_id = $2', [
-    organizationId, userId, role, state,
-  ]);
+  await tx.run(
+    'update control.organization_users set role = $3, state = $4 where organization_id = $1 and user_id = $2',
+    [organizationId, userId, role, state],
+  );
 }

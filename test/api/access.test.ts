@@ -78,7 +78,9 @@ test('no route tells a stranger whether an organization exists, and only admins 
 
 test('members may look, owners may change, and a user with admin may do anything', async () => {
   const page = (await member.api('GET', `${members}?limit=1`)).body;
-  expect(page.items).toEqual([{ userId: owner.id, username: owner.username, role: 'owner', state: 'active' }]);
+  expect(page.items).toEqual([
+    { userId: owner.id, username: owner.username, role: 'owner', state: 'active' },
+  ]);
   expect((await deployment.get(`${members}?cursor=${page.nextCursor}`)).items).toMatchObject([
     { userId: member.id },
   ]);

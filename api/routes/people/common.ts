@@ -14,7 +14,10 @@ import type { Context } from '../../route';
 import { changeWritable } from '../../writable';
 import { organizationParams } from '../organizations';
 
-export const idSchema = z.string().regex(/^[1-9]\d{0,14}$/, 'expected an id').transform(Number);
+export const idSchema = z
+  .string()
+  .regex(/^[1-9]\d{0,14}$/, 'expected an id')
+  .transform(Number);
 export const userParams = z.object({ userId: userIdSchema });
 export const memberParams = organizationParams.extend(userParams.shape);
 export const resourceParams = organizationParams.extend({ resourceId: idSchema });
@@ -49,7 +52,11 @@ export async function requireAction(
   const resource = await findResource(control, resourceId);
   if (!resource || (id ?? resource.organizationId) !== resource.organizationId) throw missing;
   if (isAdmin) return resource;
-  const checks = (['see', action] as const).map((asked) => ({ userId: actor.userId!, resourceId, action: asked }));
+  const checks = (['see', action] as const).map((asked) => ({
+    userId: actor.userId!,
+    resourceId,
+    action: asked,
+  }));
   const [sees, may] = await checkAccess(control, resource.organizationId, checks);
   if (!sees!.allowed) throw missing;
   if (!may!.allowed) throw new Refusal('forbidden', `Your role here does not allow ${action}.`);
@@ -57,7 +64,11 @@ export async function requireAction(
 }
 
 /** A user's own account, or any for an admin. */
-export async function requireAccount(control: Reader, { actor, isAdmin }: Caller, userId: number): Promise<User> {
+export async function requireAccount(
+  control: Reader,
+  { actor, isAdmin }: Caller,
+  userId: number,
+): Promise<User> {
   const user = (isAdmin || userId === actor.userId) && (await findUser(control, userId));
   if (user) return user;
   throw new Refusal('user_not_found', 'There is no such user.');

@@ -20,13 +20,18 @@ export async function depart<T>(
   const { marked, isStarted } = await endAccess(context, id, async (tx, record) => ({
     marked: await mark(tx, record),
     // Before the commit, so that no crash can leave a mark without its workflow.
-    isStarted: await context.workflows.cleanUp(cleanUp, { organizationId: id, userId, actor: context.actor }).then(
-      () => true,
-      () => false,
-    ),
+    isStarted: await context.workflows
+      .cleanUp(cleanUp, { organizationId: id, userId, actor: context.actor })
+      .then(
+        () => true,
+        () => false,
+      ),
   }));
   if (isStarted) return marked;
-  throw new Refusal('unavailable', 'Access has ended, but Temporal did not start the clean-up. Repeat the request.');
+  throw new Refusal(
+    'unavailable',
+    'Access has ended, but Temporal did not start the clean-up. Repeat the request.',
+  );
 }
 
 const EVENTS = { removing: 'member.removal_started', banned: 'member.banned', active: 'member.unbanned' };
@@ -42,7 +47,10 @@ export async function setMemberState(
   if (member.state === state) return member;
   if (member.state === 'removing') throw new Refusal('member_conflict', `User ${userId} is being removed.`);
   if (member.state === 'banned' && state === 'removing')
-    throw new Refusal('member_conflict', `User ${userId} is banned, and removal would lift that. Unban them first.`);
+    throw new Refusal(
+      'member_conflict',
+      `User ${userId} is banned, and removal would lift that. Unban them first.`,
+    );
   await changeMember(tx, id, userId, { role: 'member', state });
   await record(EVENTS[state], { userId });
   return { ...member, role: 'member', state };
@@ -52,7 +60,8 @@ function deleteAccount(context: Context, { id: userId, kind, homeOrganizationId:
   if (kind === 'ghost') throw new Refusal('invalid_request', 'The ghost goes only with its organization.');
   return depart(context, 'deleteAccount', { id, userId }, async (tx, record) => {
     const user = await findUser(tx, userId);
-    if (user?.homeOrganizationId !== id) throw new Refusal('member_conflict', 'The user has changed. Try again.');
+    if (user?.homeOrganizationId !== id)
+      throw new Refusal('member_conflict', 'The user has changed. Try again.');
     if (user.state !== 'deleting') {
       await markDeleting(tx, userId);
       await record('user.deletion_started', { userId });
@@ -71,15 +80,23 @@ export const departureRoutes = [
     access: 'member',
     params: memberParams,
     answer: memberSchema.extend({ organizationId: z.string() }),
-    location: ({ organizationId, userId }) => `/v1/organizations/${encodeURIComponent(organizationId)}/users/${userId}`,
+    location: ({ organizationId, userId }) =>
+      `/v1/organizations/${encodeURIComponent(organizationId)}/users/${userId}`,
     async handle({ params }, context) {
       const { id, userId } = params;
       const { platform, actor, isAdmin } = context;
-      if (!isAdmin && userId !== actor.userId && (await requireRole(platform.control, id, actor.userId!)) !== 'owner')
+      if (
+        !isAdmin &&
+        userId !== actor.userId &&
+        (await requireRole(platform.control, id, actor.userId!)) !== 'owner'
+      )
         throw new Refusal('forbidden', 'Only an owner may remove somebody else.');
       return depart(context, 'removeMember', params, async (tx, record) => {
         if ((await findUser(tx, userId))?.homeOrganizationId === id)
-          throw new Refusal('member_conflict', `This is the home of user ${userId}. Ban, re-home or delete them instead.`);
+          throw new Refusal(
+            'member_conflict',
+            `This is the home of user ${userId}. Ban, re-home or delete them instead.`,
+          );
         return { ...(await setMemberState(tx, record, params, 'removing')), organizationId: id };
       });
     },
@@ -92,7 +109,8 @@ export const departureRoutes = [
     access: 'owner',
     params: memberParams,
     answer: memberSchema,
-    handle: ({ params }, context) => endAccess(context, params.id, (tx, record) => setMemberState(tx, record, params, 'banned')),
+    handle: ({ params }, context) =>
+      endAccess(context, params.id, (tx, record) => setMemberState(tx, record, params, 'banned')),
   }),
 
   route({
@@ -102,7 +120,8 @@ export const departureRoutes = [
     access: 'owner',
     params: memberParams,
     answer: memberSchema,
-    handle: ({ params }, context) => change(context, params.id, (tx, record) => setMemberState(tx, record, params, 'active')),
+    handle: ({ params }, context) =>
+      change(context, params.id, (tx, record) => setMemberState(tx, record, params, 'active')),
   }),
 
   route({

@@ -6,4 +6,12 @@ import { resourceRoutes } from './resources';
 import { roleRoutes } from './roles';
 import { userRoutes } from './users';
 
-export const peopleRoutes = [...userRoutes, ...memberRoutes, ...departureRoutes, ...resourceRoutes, ...membershipRoutes, ...invitationRoutes, ...roleRoutes];
+export const peopleRoutes = [
+  ...userRoutes,
+  ...memberRoutes,
+  ...departureRoutes,
+  ...resourceRoutes,
+  ...membershipRoutes,
+  ...invitationRoutes,
+  ...roleRoutes,
+];

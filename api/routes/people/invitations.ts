@@ -1,7 +1,19 @@
 import { z } from 'zod';
-import { findReceived, inviteAddress, listReceived, listSent, revokeInvitation, withdrawInvitations, type Received } from '../../../db/control/people/invitations';
+import {
+  findReceived,
+  inviteAddress,
+  listReceived,
+  listSent,
+  revokeInvitation,
+  withdrawInvitations,
+  type Received,
+} from '../../../db/control/people/invitations';
 import { admit, requireJoinable } from '../../../db/control/people/joining';
-import { deleteMembership, findResourceMembership, saveMembership } from '../../../db/control/people/memberships';
+import {
+  deleteMembership,
+  findResourceMembership,
+  saveMembership,
+} from '../../../db/control/people/memberships';
 import { findResource } from '../../../db/control/people/resources';
 import type { Reader, Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
@@ -9,7 +21,17 @@ import { membershipSchema } from '../../../domain/people/resource';
 import { emailSchema, usernameSchema } from '../../../domain/user';
 import { pageById, pageOf, pageQuery, paginate } from '../../pages';
 import { route, type Context } from '../../route';
-import { change, deletedSchema, endAccess, idSchema, requireAccount, requireAction, resourceParams, userParams, type Recorder } from './common';
+import {
+  change,
+  deletedSchema,
+  endAccess,
+  idSchema,
+  requireAccount,
+  requireAction,
+  resourceParams,
+  userParams,
+  type Recorder,
+} from './common';
 import { grantFrom, grantShape, requireManaged } from './memberships';
 
 const grantSchema = membershipSchema.pick({ role: true, customRoleId: true });
@@ -27,13 +49,17 @@ async function respond<T>(
     throw new Refusal('not_found', 'There is no such invitation.');
   };
   await requireAccount(context.platform.control, context, userId);
-  return change(context, (await invitationIn(context.platform.control)).organizationId, async (tx, record) => {
-    const invitation = await invitationIn(tx);
-    const held = await findResourceMembership(tx, resourceId, userId);
-    await withdrawInvitations(tx, resourceId, userId);
-    if (held?.state === 'invited') await deleteMembership(tx, resourceId, userId);
-    return reply(tx, record, invitation);
-  });
+  return change(
+    context,
+    (await invitationIn(context.platform.control)).organizationId,
+    async (tx, record) => {
+      const invitation = await invitationIn(tx);
+      const held = await findResourceMembership(tx, resourceId, userId);
+      await withdrawInvitations(tx, resourceId, userId);
+      if (held?.state === 'invited') await deleteMembership(tx, resourceId, userId);
+      return reply(tx, record, invitation);
+    },
+  );
 }
 
 export const invitationRoutes = [
@@ -52,7 +78,9 @@ export const invitationRoutes = [
         const { id, resourceId } = params;
         const resource = await requireManaged(tx, context, params);
         const grant = await grantFrom(tx, id, body);
-        const invitee = body.username ? await requireJoinable(tx, id, { username: body.username }, context.isAdmin) : undefined;
+        const invitee = body.username
+          ? await requireJoinable(tx, id, { username: body.username }, context.isAdmin)
+          : undefined;
         if (!invitee) await inviteAddress(tx, resourceId, body.email!, grant);
         else if ((await findResourceMembership(tx, resourceId, invitee.id))?.state === 'active')
           throw new Refusal('already_member', `User ${invitee.id} is a member already.`);

@@ -29,7 +29,10 @@ export const memberRoutes = [
         if (await addMember(tx, id, userId, role)) await record('member.added', { userId, role });
         const member = await getMember(tx, id, userId);
         if (member.role === role) return member;
-        throw new Refusal('already_member', `User ${userId} already has the role ${member.role}; PATCH changes it.`);
+        throw new Refusal(
+          'already_member',
+          `User ${userId} already has the role ${member.role}; PATCH changes it.`,
+        );
       }),
   }),
 
@@ -74,7 +77,8 @@ export const memberRoutes = [
       change(context, id, async (tx, record) => {
         const member = await getMember(tx, id, userId);
         if (member.role === role) return member;
-        if (member.state !== 'active') throw new Refusal('member_conflict', `User ${userId} is ${member.state}.`);
+        if (member.state !== 'active')
+          throw new Refusal('member_conflict', `User ${userId} is ${member.state}.`);
         await changeMember(tx, id, userId, { role, state: 'active' });
         await record('member.role_changed', { userId, role });
         return { ...member, role };
@@ -87,7 +91,9 @@ export const memberRoutes = [
     summary: 'Show what anyone may know of a public organization',
     access: 'visitor',
     params,
-    answer: organizationSchema.pick({ id: true, name: true, path: true }).extend({ visibility: visibilitySchema }),
+    answer: organizationSchema
+      .pick({ id: true, name: true, path: true })
+      .extend({ visibility: visibilitySchema }),
     async handle({ params: { id } }, { platform: { control } }) {
       const { name, path } = await getOrganization(control, id);
       return { id, name, path, visibility: (await getSettings(control, id)).visibility };
@@ -117,7 +123,8 @@ export const memberRoutes = [
     answer: settingsSchema,
     handle: ({ params: { id }, body }, context) =>
       change(context, id, async (tx, record) => {
-        if (body.plan && !context.isAdmin) throw new Refusal('forbidden', 'Only an admin may change the plan.');
+        if (body.plan && !context.isAdmin)
+          throw new Refusal('forbidden', 'Only an admin may change the plan.');
         const settings = { ...(await getSettings(tx, id)), ...body };
         await saveSettings(tx, id, settings);
         await record('settings.changed', body);

@@ -2,7 +2,12 @@ import { z } from 'zod';
 import { getOrganization } from '../../../db/control/organizations';
 import { getCustomRole } from '../../../db/control/people/custom-roles';
 import { admit, requireJoinable } from '../../../db/control/people/joining';
-import { deleteMembership, findResourceMembership, listMemberships, saveMembership } from '../../../db/control/people/memberships';
+import {
+  deleteMembership,
+  findResourceMembership,
+  listMemberships,
+  saveMembership,
+} from '../../../db/control/people/memberships';
 import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { membershipSchema, type Grant, type Resource } from '../../../domain/people/resource';
@@ -10,18 +15,39 @@ import { RESOURCE_ROLES } from '../../../domain/people/roles';
 import { organizationIdSchema } from '../../../domain/organization';
 import { pageById, pageOf, pageQuery } from '../../pages';
 import { route, type Context } from '../../route';
-import { change, deletedSchema, endAccess, requireAccount, requireAction, requireUser, resourceParams, userParams } from './common';
+import {
+  change,
+  deletedSchema,
+  endAccess,
+  requireAccount,
+  requireAction,
+  requireUser,
+  resourceParams,
+  userParams,
+} from './common';
 
-export const grantShape = { role: z.enum(RESOURCE_ROLES).optional(), customRoleId: z.int().min(1).optional() };
+export const grantShape = {
+  role: z.enum(RESOURCE_ROLES).optional(),
+  customRoleId: z.int().min(1).optional(),
+};
 
-export async function grantFrom(tx: Session, id: string, { role, customRoleId }: Partial<Grant>): Promise<Grant> {
+export async function grantFrom(
+  tx: Session,
+  id: string,
+  { role, customRoleId }: Partial<Grant>,
+): Promise<Grant> {
   if (role && !customRoleId) return { role, customRoleId: null };
-  if (customRoleId && !role) return { role: (await getCustomRole(tx, id, customRoleId)).baseRole, customRoleId };
+  if (customRoleId && !role)
+    return { role: (await getCustomRole(tx, id, customRoleId)).baseRole, customRoleId };
   throw new Refusal('invalid_request', 'Give either role or customRoleId.');
 }
 
 /** A group or project whose members the caller may change. */
-export async function requireManaged(tx: Session, context: Context, params: z.output<typeof resourceParams>): Promise<Resource> {
+export async function requireManaged(
+  tx: Session,
+  context: Context,
+  params: z.output<typeof resourceParams>,
+): Promise<Resource> {
   const resource = await requireAction(tx, context, params, 'manage_members');
   if (resource.kind !== 'personal') return resource;
   throw new Refusal('invalid_request', 'A personal namespace has no members, though its projects may.');
@@ -41,7 +67,9 @@ export const membershipRoutes = [
     async handle({ params: place, query }, context) {
       const { control } = context.platform;
       await requireAction(control, context, place, query.state === 'active' ? 'read' : 'manage_members');
-      return pageById(query.limit, (limit) => listMemberships(control, { ...query, resourceId: place.resourceId, limit }));
+      return pageById(query.limit, (limit) =>
+        listMemberships(control, { ...query, resourceId: place.resourceId, limit }),
+      );
     },
   }),
 
@@ -60,7 +88,10 @@ export const membershipRoutes = [
         const candidate = await requireJoinable(tx, id, { userId }, context.isAdmin);
         const state = (await findResourceMembership(tx, resourceId, userId))?.state;
         if (!candidate.row && state !== 'requested' && state !== 'active')
-          throw new Refusal('cannot_join', `User ${userId} is not in this organization, and must accept an invitation.`);
+          throw new Refusal(
+            'cannot_join',
+            `User ${userId} is not in this organization, and must accept an invitation.`,
+          );
         return admit(tx, resource, candidate, grant, context.actor);
       }),
   }),
@@ -74,7 +105,12 @@ export const membershipRoutes = [
     answer: deletedSchema,
     handle: ({ params: { id, resourceId, userId } }, context) =>
       endAccess(context, id, async (tx, record) => {
-        await requireAction(tx, context, { id, resourceId }, userId === context.actor.userId ? 'see' : 'manage_members');
+        await requireAction(
+          tx,
+          context,
+          { id, resourceId },
+          userId === context.actor.userId ? 'see' : 'manage_members',
+        );
         const deleted = await deleteMembership(tx, resourceId, userId);
         if (deleted) await record('membership.ended', { userId, resourceId });
         return { deleted };
@@ -98,7 +134,11 @@ export const membershipRoutes = [
         const existing = await findResourceMembership(tx, resourceId, userId);
         if (existing) return existing;
         await record('membership.requested', { userId, resourceId });
-        return saveMembership(tx, resource, userId, { role: 'guest', customRoleId: null, state: 'requested' });
+        return saveMembership(tx, resource, userId, {
+          role: 'guest',
+          customRoleId: null,
+          state: 'requested',
+        });
       }),
   }),
 
@@ -112,9 +152,14 @@ export const membershipRoutes = [
     answer: pageOf(membershipSchema),
     async handle({ params: { userId }, query }, context) {
       const { control } = context.platform;
-      const home = await getOrganization(control, (await requireAccount(control, context, userId)).homeOrganizationId);
+      const home = await getOrganization(
+        control,
+        (await requireAccount(control, context, userId)).homeOrganizationId,
+      );
       const organizationId = query.organizationId ?? (home.isolated ? home.id : undefined);
-      return pageById(query.limit, (limit) => listMemberships(control, { ...query, organizationId, userId, limit }));
+      return pageById(query.limit, (limit) =>
+        listMemberships(control, { ...query, organizationId, userId, limit }),
+      );
     },
   }),
 ];

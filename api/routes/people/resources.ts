@@ -1,26 +1,54 @@
 import { z } from 'zod';
+import { getOrganization } from '../../../db/control/organizations';
 import { checkAccess } from '../../../db/control/people/access';
 import { saveMembership } from '../../../db/control/people/memberships';
-import { createResource, deleteResource, findResource, listResources, saveResource } from '../../../db/control/people/resources';
+import {
+  createResource,
+  deleteResource,
+  findResource,
+  listResources,
+  saveResource,
+} from '../../../db/control/people/resources';
 import { getSettings } from '../../../db/control/people/settings';
 import { findStanding } from '../../../db/control/users';
 import { Refusal } from '../../../domain/errors';
 import { nameSchema, pathSchema } from '../../../domain/organization';
-import { checkSchema, MAX_CHECKS, verdictSchema, type Check, type Verdict } from '../../../domain/people/access';
-import { checkPlace, checkVisibility, resourceSchema, visibilitySchema } from '../../../domain/people/resource';
+import {
+  checkSchema,
+  MAX_CHECKS,
+  verdictSchema,
+  type Check,
+  type Verdict,
+} from '../../../domain/people/access';
+import {
+  checkPlace,
+  checkVisibility,
+  resourceSchema,
+  visibilitySchema,
+} from '../../../domain/people/resource';
 import { pageById, pageOf, pageQuery } from '../../pages';
 import { route, type Context } from '../../route';
 import { organizationParams } from '../organizations';
 import { change, deletedSchema, idSchema, requireAction, resourceParams } from './common';
 
 /** Users ask only about themselves, and learn nothing of what they may not see. */
-async function answer({ platform: { control }, actor, isAdmin }: Context, id: string, checks: Check[]): Promise<Verdict[]> {
+async function answer(
+  { platform: { control }, actor, isAdmin }: Context,
+  id: string,
+  checks: Check[],
+): Promise<Verdict[]> {
   if (isAdmin) return checkAccess(control, id, checks);
   if (checks.some(({ userId }) => userId !== actor.userId))
     throw new Refusal('forbidden', 'Only an admin may ask about somebody else.');
   const verdicts = await checkAccess(control, id, checks);
-  const sights = await checkAccess(control, id, checks.map((check) => ({ ...check, action: 'see' })));
-  return verdicts.map((verdict, index) => (sights[index]!.allowed ? verdict : { allowed: false, reason: 'not_found' }));
+  const sights = await checkAccess(
+    control,
+    id,
+    checks.map((check) => ({ ...check, action: 'see' })),
+  );
+  return verdicts.map((verdict, index) =>
+    sights[index]!.allowed ? verdict : { allowed: false, reason: 'not_found' },
+  );
 }
 
 export const resourceRoutes = [
@@ -41,9 +69,13 @@ export const resourceRoutes = [
     summary: 'Ask many such questions at once',
     access: 'visitor',
     params: organizationParams,
-    body: z.strictObject({ checks: z.array(checkSchema).max(MAX_CHECKS, `expected at most ${MAX_CHECKS} checks`) }),
+    body: z.strictObject({
+      checks: z.array(checkSchema).max(MAX_CHECKS, `expected at most ${MAX_CHECKS} checks`),
+    }),
     answer: z.object({ verdicts: z.array(verdictSchema) }),
-    handle: async ({ params, body }, context) => ({ verdicts: await answer(context, params.id, body.checks) }),
+    handle: async ({ params, body }, context) => ({
+      verdicts: await answer(context, params.id, body.checks),
+    }),
   }),
 
   route({
@@ -63,13 +95,19 @@ export const resourceRoutes = [
     handle: ({ params: { id }, body }, context) =>
       change(context, id, async (tx, record) => {
         const { kind, parentId, path, visibility } = body;
-        const parent = parentId ? await requireAction(tx, context, { id, resourceId: parentId }, 'maintain') : undefined;
+        const parent = parentId
+          ? await requireAction(tx, context, { id, resourceId: parentId }, 'maintain')
+          : undefined;
         checkPlace(kind, parent);
         checkVisibility(visibility, (parent ?? (await getSettings(tx, id))).visibility);
         const resource = await createResource(tx, { name: path, ...body, organizationId: id });
         // Below the top level they inherit a role. An admin needs none, and may be no member.
         if (!parent && !context.isAdmin)
-          await saveMembership(tx, resource, context.actor.userId!, { role: 'owner', customRoleId: null, state: 'active' });
+          await saveMembership(tx, resource, context.actor.userId!, {
+            role: 'owner',
+            customRoleId: null,
+            state: 'active',
+          });
         await record('resource.created', { resourceId: resource.id, kind, visibility });
         return resource;
       }),
@@ -81,11 +119,18 @@ export const resourceRoutes = [
     summary: 'List the groups, projects and personal namespaces that the caller may see',
     access: 'visitor',
     params: organizationParams,
-    query: z.strictObject({ ...pageQuery, parentId: idSchema.optional(), kind: resourceSchema.shape.kind.optional() }),
+    query: z.strictObject({
+      ...pageQuery,
+      parentId: idSchema.optional(),
+      kind: resourceSchema.shape.kind.optional(),
+    }),
     answer: pageOf(resourceSchema),
     async handle({ params: { id }, query }, { platform: { control }, actor, isAdmin }) {
+      await getOrganization(control, id);
       const userId = actor.userId!;
-      const viewer = isAdmin ? undefined : { userId, role: (await findStanding(control, id, userId))?.role ?? undefined };
+      const viewer = isAdmin
+        ? undefined
+        : { userId, role: (await findStanding(control, id, userId))?.role ?? undefined };
       return pageById(query.limit, (limit) => listResources(control, id, { ...query, viewer, limit }));
     },
   }),

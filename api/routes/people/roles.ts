@@ -1,6 +1,12 @@
 // Roles that come from elsewhere than the fixed list: custom roles, and shares with groups.
 import { z } from 'zod';
-import { createCustomRole, deleteCustomRole, getCustomRole, listCustomRoles } from '../../../db/control/people/custom-roles';
+import { getOrganization } from '../../../db/control/organizations';
+import {
+  createCustomRole,
+  deleteCustomRole,
+  getCustomRole,
+  listCustomRoles,
+} from '../../../db/control/people/custom-roles';
 import { deleteShare, listShares, saveShare } from '../../../db/control/people/shares';
 import { nameSchema } from '../../../domain/organization';
 import { ACTIONS, RESOURCE_ROLES } from '../../../domain/people/roles';
@@ -26,12 +32,20 @@ export const roleRoutes = [
     summary: 'Define a role as a base role and further abilities',
     access: 'owner',
     params: organizationParams,
-    body: z.strictObject({ name: nameSchema, baseRole: roleSchema, abilities: z.array(abilitySchema).max(ACTIONS.length) }),
+    body: z.strictObject({
+      name: nameSchema,
+      baseRole: roleSchema,
+      abilities: z.array(abilitySchema).max(ACTIONS.length),
+    }),
     answer: customRoleSchema,
     handle: ({ params: { id }, body }, context) =>
       change(context, id, async (tx, record) => {
         const role = await createCustomRole(tx, id, body);
-        await record('custom_role.created', { customRoleId: role.id, baseRole: role.baseRole, abilities: role.abilities });
+        await record('custom_role.created', {
+          customRoleId: role.id,
+          baseRole: role.baseRole,
+          abilities: role.abilities,
+        });
         return role;
       }),
   }),
@@ -44,8 +58,10 @@ export const roleRoutes = [
     params: organizationParams,
     query: z.strictObject(pageQuery),
     answer: pageOf(customRoleSchema),
-    handle: ({ params, query }, { platform }) =>
-      pageById(query.limit, (limit) => listCustomRoles(platform.control, params.id, limit, query.cursor)),
+    async handle({ params: { id }, query }, { platform: { control } }) {
+      await getOrganization(control, id);
+      return pageById(query.limit, (limit) => listCustomRoles(control, id, limit, query.cursor));
+    },
   }),
 
   route({
@@ -94,7 +110,12 @@ export const roleRoutes = [
     handle: ({ params: { id, resourceId, groupId }, body: { maxRole } }, context) =>
       change(context, id, async (tx, record) => {
         const resource = await requireManaged(tx, context, { id, resourceId });
-        await saveShare(tx, resource, await requireAction(tx, context, { resourceId: groupId }, 'read'), maxRole);
+        await saveShare(
+          tx,
+          resource,
+          await requireAction(tx, context, { resourceId: groupId }, 'read'),
+          maxRole,
+        );
         await record('share.granted', { resourceId, groupId, maxRole });
         return { groupId, maxRole };
       }),

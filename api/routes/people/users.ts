@@ -95,11 +95,16 @@ export const userRoutes = [
     answer: userSchema,
     async handle({ params: { userId }, body: { state } }, context) {
       const user = await requireAccount(context.platform.control, context, userId);
-      return (state === 'active' ? change : endAccess)(context, user.homeOrganizationId, async (tx, record) => {
-        if ((await reread(tx, context, user)).state !== state) await record('user.state_changed', { userId, state });
-        await setUserState(tx, userId, state);
-        return { ...user, state };
-      });
+      return (state === 'active' ? change : endAccess)(
+        context,
+        user.homeOrganizationId,
+        async (tx, record) => {
+          if ((await reread(tx, context, user)).state !== state)
+            await record('user.state_changed', { userId, state });
+          await setUserState(tx, userId, state);
+          return { ...user, state };
+        },
+      );
     },
   }),
 
@@ -125,6 +130,7 @@ export const userRoutes = [
     query: z.strictObject({ username: usernameSchema }),
     answer: z.object({ userId: z.int(), username: z.string() }),
     async handle({ params, query }, { platform }) {
+      await getOrganization(platform.control, params.id);
       const found = await findCandidate(platform.control, params.id, query);
       if (found && isFindable(found)) return { userId: found.id, username: found.username };
       throw new Refusal('user_not_found', 'There is no such user.');
@@ -155,7 +161,9 @@ export const userRoutes = [
     params: organizationParams,
     query: z.strictObject(pageQuery),
     answer: pageOf(userSchema),
-    handle: ({ params, query }, { platform }) =>
-      pageById(query.limit, (limit) => listBots(platform.control, params.id, limit, query.cursor)),
+    async handle({ params: { id }, query }, { platform: { control } }) {
+      await getOrganization(control, id);
+      return pageById(query.limit, (limit) => listBots(control, id, limit, query.cursor));
+    },
   }),
 ];

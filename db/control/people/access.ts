@@ -46,13 +46,18 @@ const FACTS = `
   where c.resource_id is null or r.id is not null`;
 
 /** May these users do these things in this organization, and why? One query, so one snapshot, answers them all. */
-export async function checkAccess(control: Reader, organizationId: string, checks: Check[]): Promise<Verdict[]> {
+export async function checkAccess(
+  control: Reader,
+  organizationId: string,
+  checks: Check[],
+): Promise<Verdict[]> {
   if (checks.length > MAX_CHECKS)
     throw new Refusal('invalid_request', `A batch holds at most ${MAX_CHECKS} checks.`);
-  const rows = await control.rows<Omit<Facts, 'organizationState'> & { n: number; organizationState: number }>(
-    FACTS,
-    [organizationId, checks.map(({ userId }) => userId), checks.map(({ resourceId }) => resourceId)],
+  const rows = await control.rows<
+    Omit<Facts, 'organizationState'> & { n: number; organizationState: number }
+  >(FACTS, [organizationId, checks.map(({ userId }) => userId), checks.map(({ resourceId }) => resourceId)]);
+  const facts = new Map(
+    rows.map((row) => [row.n, { ...row, organizationState: stateNamed(row.organizationState) }]),
   );
-  const facts = new Map(rows.map((row) => [row.n, { ...row, organizationState: stateNamed(row.organizationState) }]));
   return checks.map((check, index) => decide(check, facts.get(index + 1)));
 }

@@ -15,7 +15,10 @@ function namesOf({ username, email }: UserDraft): Claim[] {
 }
 
 function claimsOf(user: User): Claim[] {
-  return [...namesOf(user), ...(user.kind === 'human' ? [{ type: TOP_LEVEL_CLAIM, value: user.username }] : [])];
+  return [
+    ...namesOf(user),
+    ...(user.kind === 'human' ? [{ type: TOP_LEVEL_CLAIM, value: user.username }] : []),
+  ];
 }
 
 /** The caller holds the home organization, which keeps two of its users from taking one name at once. */
@@ -26,12 +29,23 @@ export async function createUser(tx: Session, draft: UserDraft): Promise<User> {
   if (kind !== 'ghost') await addMember(tx, organizationId, user.id, 'member');
   if (kind === 'human') {
     const naming = { name: username, path: username, visibility: 'private' } as const;
-    await createResource(tx, { ...naming, organizationId, kind: 'personal', parentId: null, userId: user.id });
+    await createResource(tx, {
+      ...naming,
+      organizationId,
+      kind: 'personal',
+      parentId: null,
+      userId: user.id,
+    });
   }
   return user;
 }
 
-export async function createBot(tx: Session, home: string, kind: User['kind'], alias: string | null): Promise<User> {
+export async function createBot(
+  tx: Session,
+  home: string,
+  kind: User['kind'],
+  alias: string | null,
+): Promise<User> {
   const namesake = 'select from control.users where home_organization_id = $1 and lower(alias) = lower($2)';
   if (await exists(tx, namesake, [home, alias])) throw new Refusal('claim_taken', 'That alias is taken.');
   // Random, so that nobody can take it first.

@@ -18,17 +18,30 @@ async function select(control: Reader, where: string, values: unknown[]): Promis
   return rows.map((row) => ({ ...row, baseRole: roleAt(row.baseRole) }));
 }
 
-export function listCustomRoles(control: Reader, organizationId: string, limit: number, cursor = '0'): Promise<CustomRole[]> {
+export function listCustomRoles(
+  control: Reader,
+  organizationId: string,
+  limit: number,
+  cursor = '0',
+): Promise<CustomRole[]> {
   return select(control, 'id > $2 order by c.id limit $3', [organizationId, cursor, limit]);
 }
 
-export async function getCustomRole(control: Reader, organizationId: string, id: number): Promise<CustomRole> {
+export async function getCustomRole(
+  control: Reader,
+  organizationId: string,
+  id: number,
+): Promise<CustomRole> {
   const [role] = await select(control, 'id = $2', [organizationId, id]);
   if (role) return role;
   throw new Refusal('not_found', 'There is no such custom role.');
 }
 
-export async function createCustomRole(tx: Session, organizationId: string, draft: Omit<CustomRole, 'id'>): Promise<CustomRole> {
+export async function createCustomRole(
+  tx: Session,
+  organizationId: string,
+  draft: Omit<CustomRole, 'id'>,
+): Promise<CustomRole> {
   const { name, baseRole, abilities } = draft;
   const [created] = await tx.rows<{ id: number }>(
     `insert into control.custom_roles (organization_id, name, base_role, abilities, exceeds_guest)

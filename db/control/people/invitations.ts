@@ -6,7 +6,12 @@ import { isClosed } from './settings';
 type Stored<Shown extends Grant> = Omit<Shown, 'role'> & { role: number };
 const GRANT = `i.role, i.custom_role_id::float8 as "customRoleId"`;
 
-export async function inviteAddress(tx: Session, resourceId: number, email: string, grant: Grant): Promise<void> {
+export async function inviteAddress(
+  tx: Session,
+  resourceId: number,
+  email: string,
+  grant: Grant,
+): Promise<void> {
   await tx.run(
     `insert into control.invitations (resource_id, email, role, custom_role_id) values ($1, lower($2), $3, $4)
      on conflict (email, resource_id) do update set role = $3, custom_role_id = $4`,
@@ -15,7 +20,9 @@ export async function inviteAddress(tx: Session, resourceId: number, email: stri
 }
 
 export async function revokeInvitation(tx: Session, resourceId: number, id: number): Promise<boolean> {
-  return (await tx.run('delete from control.invitations where resource_id = $1 and id = $2', [resourceId, id])) > 0;
+  return (
+    (await tx.run('delete from control.invitations where resource_id = $1 and id = $2', [resourceId, id])) > 0
+  );
 }
 
 /** Of those to a user's address. */
@@ -29,7 +36,12 @@ export async function withdrawInvitations(tx: Session, resourceId: number, userI
 
 type Sent = Grant & { id: number; email: string };
 
-export async function listSent(control: Reader, resourceId: number, limit: number, cursor = '0'): Promise<Sent[]> {
+export async function listSent(
+  control: Reader,
+  resourceId: number,
+  limit: number,
+  cursor = '0',
+): Promise<Sent[]> {
   const rows = await control.rows<Stored<Sent>>(
     `select id::float8, email, ${GRANT} from control.invitations i where resource_id = $1 and id > $2
      order by i.id limit $3`,
@@ -41,7 +53,12 @@ export async function listSent(control: Reader, resourceId: number, limit: numbe
 export type Received = Grant & { organizationId: string; resourceId: number; name: string };
 
 /** By username or to their address, one for each resource. None crosses the boundary of an isolated organization. */
-export async function listReceived(control: Reader, userId: number, limit: number, cursor = '0'): Promise<Received[]> {
+export async function listReceived(
+  control: Reader,
+  userId: number,
+  limit: number,
+  cursor = '0',
+): Promise<Received[]> {
   const rows = await control.rows<Stored<Received>>(
     `select distinct on (r.id) r.organization_id as "organizationId", r.id::float8 as "resourceId", r.name, ${GRANT}
      from control.users u cross join lateral (
@@ -57,7 +74,11 @@ export async function listReceived(control: Reader, userId: number, limit: numbe
   return rows.map((row) => ({ ...row, role: roleAt(row.role) }));
 }
 
-export async function findReceived(control: Reader, userId: number, resourceId: number): Promise<Received | undefined> {
+export async function findReceived(
+  control: Reader,
+  userId: number,
+  resourceId: number,
+): Promise<Received | undefined> {
   const [next] = await listReceived(control, userId, 1, String(resourceId - 1));
   return next?.resourceId === resourceId ? next : undefined;
 }

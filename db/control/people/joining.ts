@@ -16,7 +16,8 @@ export async function findCandidate(
   organizationId: string,
   named: Named,
 ): Promise<(Candidate & { username: string }) | undefined> {
-  const [where, value] = 'userId' in named ? ['id = $2', named.userId] : ['lower(username) = lower($2)', named.username];
+  const [where, value] =
+    'userId' in named ? ['id = $2', named.userId] : ['lower(username) = lower($2)', named.username];
   const [candidate] = await tx.rows<Candidate & { username: string }>(
     `select id::float8, username, kind, state,
        (select state from control.organization_users where organization_id = $1 and user_id = u.id) as "row",
@@ -36,7 +37,8 @@ export async function requireJoinable(
   isKnown: boolean,
 ): Promise<Candidate> {
   const candidate = await findCandidate(tx, organizationId, named);
-  if (!candidate || !(isKnown || isFindable(candidate))) throw new Refusal('user_not_found', 'There is no such user.');
+  if (!candidate || !(isKnown || isFindable(candidate)))
+    throw new Refusal('user_not_found', 'There is no such user.');
   const refusal = whyNotJoin(candidate);
   if (refusal) throw refusal;
   return candidate;
@@ -52,7 +54,15 @@ export async function admit(
 ): Promise<Membership> {
   const { id: resourceId, organizationId } = resource;
   if (delegation && (await addMember(tx, organizationId, userId, 'member')))
-    await audit(tx, organizationId, { event: 'member.added', actor, details: { userId, role: 'member', resourceId } });
-  await audit(tx, organizationId, { event: 'membership.granted', actor, details: { userId, resourceId, role, customRoleId } });
+    await audit(tx, organizationId, {
+      event: 'member.added',
+      actor,
+      details: { userId, role: 'member', resourceId },
+    });
+  await audit(tx, organizationId, {
+    event: 'membership.granted',
+    actor,
+    details: { userId, resourceId, role, customRoleId },
+  });
   return saveMembership(tx, resource, userId, { role, customRoleId, state: 'active' });
 }

@@ -21,7 +21,9 @@ export async function findResourceMembership(
   return (await select(control, 'resource_id = $1 and user_id = $2', [resourceId, userId]))[0];
 }
 
-export interface MembershipFilter extends Partial<Pick<Membership, 'organizationId' | 'resourceId' | 'userId' | 'state'>> {
+export interface MembershipFilter extends Partial<
+  Pick<Membership, 'organizationId' | 'resourceId' | 'userId' | 'state'>
+> {
   cursor?: string;
   limit: number;
 }
@@ -58,5 +60,10 @@ export async function saveMembership(
 /** An invitation to their address goes too, or it would let them back in. */
 export async function deleteMembership(tx: Session, resourceId: number, userId: number): Promise<boolean> {
   await withdrawInvitations(tx, resourceId, userId);
-  return (await tx.run('delete from control.memberships where resource_id = $1 and user_id = $2', [resourceId, userId])) > 0;
+  return (
+    (await tx.run('delete from control.memberships where resource_id = $1 and user_id = $2', [
+      resourceId,
+      userId,
+    ])) > 0
+  );
 }

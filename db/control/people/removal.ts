@@ -5,7 +5,11 @@ const BATCH = 1000;
 const MARKED = `control.organization_users where organization_id = $1 and user_id = $2 and state = 'removing'`;
 
 /** Returns whether more may be left. It does not hold the organization, so other changes go on meanwhile. */
-export async function deleteSomeMemberships(control: Reader, organizationId: string, userId: number): Promise<boolean> {
+export async function deleteSomeMemberships(
+  control: Reader,
+  organizationId: string,
+  userId: number,
+): Promise<boolean> {
   const deleted = await control.rows(
     `delete from control.memberships where exists (select from ${MARKED} for key share)
        and id in (select id from control.memberships where organization_id = $1 and user_id = $2 limit ${BATCH})

@@ -35,11 +35,19 @@ export async function saveResource(tx: Session, { id, name, visibility }: Resour
   const publicChildren = `select from control.resources where parent_id = $1 and visibility = 'public'`;
   if (visibility === 'private' && (await exists(tx, publicChildren, [id])))
     throw new Refusal('visibility_conflict', 'Make its subgroups and projects private first.');
-  await tx.run('update control.resources set name = $2, visibility = $3 where id = $1', [id, name, visibility]);
+  await tx.run('update control.resources set name = $2, visibility = $3 where id = $1', [
+    id,
+    name,
+    visibility,
+  ]);
 }
 
-export async function deleteResource(tx: Session, { id, organizationId, kind, parentId, path }: Resource): Promise<void> {
-  if (kind === 'personal') throw new Refusal('invalid_request', 'A personal namespace goes only with its user.');
+export async function deleteResource(
+  tx: Session,
+  { id, organizationId, kind, parentId, path }: Resource,
+): Promise<void> {
+  if (kind === 'personal')
+    throw new Refusal('invalid_request', 'A personal namespace goes only with its user.');
   if (await exists(tx, 'select from control.resources where parent_id = $1', [id]))
     throw new Refusal('not_empty', 'Delete its subgroups and projects first.');
   await tx.run('delete from control.resources where id = $1', [id]);
@@ -55,7 +63,11 @@ export interface ResourceFilter {
   limit: number;
 }
 
-export function listResources(control: Reader, organizationId: string, filter: ResourceFilter): Promise<Resource[]> {
+export function listResources(
+  control: Reader,
+  organizationId: string,
+  filter: ResourceFilter,
+): Promise<Resource[]> {
   const { viewer, parentId, kind, cursor = '0', limit } = filter;
   return control.rows(
     `with grants as (${grantsOf('$2')})

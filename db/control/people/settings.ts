@@ -3,15 +3,24 @@ import type { Settings } from '../../../domain/people/resource';
 import { exists, one, type Reader, type Session } from '../../postgres';
 
 export function getSettings(control: Reader, organizationId: string): Promise<Settings> {
-  return one(control, 'select visibility, plan, delegation from control.organizations where id = $1', [organizationId]);
+  return one(control, 'select visibility, plan, delegation from control.organizations where id = $1', [
+    organizationId,
+  ]);
 }
 
-export async function saveSettings(tx: Session, id: string, { visibility, plan, delegation }: Settings): Promise<void> {
+export async function saveSettings(
+  tx: Session,
+  id: string,
+  { visibility, plan, delegation }: Settings,
+): Promise<void> {
   const publicContent = `select from control.resources where organization_id = $1 and visibility = 'public'`;
   if (visibility === 'private' && (await exists(tx, publicContent, [id])))
     throw new Refusal('visibility_conflict', 'Make its groups and projects private first.');
   await tx.run('update control.organizations set visibility = $2, plan = $3, delegation = $4 where id = $1', [
-    id, visibility, plan, delegation,
+    id,
+    visibility,
+    plan,
+    delegation,
   ]);
 }
 

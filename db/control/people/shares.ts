@@ -4,7 +4,12 @@ import { LEVELS, roleAt, type ResourceRole } from '../../../domain/people/roles'
 import { exists, type Reader, type Session } from '../../postgres';
 import { isClosed } from './settings';
 
-export async function saveShare(tx: Session, resource: Resource, group: Resource, maxRole: ResourceRole): Promise<void> {
+export async function saveShare(
+  tx: Session,
+  resource: Resource,
+  group: Resource,
+  maxRole: ResourceRole,
+): Promise<void> {
   if (group.kind !== 'group' || group.id === resource.id)
     throw new Refusal('invalid_request', 'Share it with a group other than itself.');
   const boundary = `select where $1::text <> $2::text and (${isClosed('$1')} or ${isClosed('$2')})`;
@@ -17,7 +22,12 @@ export async function saveShare(tx: Session, resource: Resource, group: Resource
 }
 
 export async function deleteShare(tx: Session, resourceId: number, groupId: number): Promise<boolean> {
-  return (await tx.run('delete from control.shares where resource_id = $1 and group_id = $2', [resourceId, groupId])) > 0;
+  return (
+    (await tx.run('delete from control.shares where resource_id = $1 and group_id = $2', [
+      resourceId,
+      groupId,
+    ])) > 0
+  );
 }
 
 export async function listShares(

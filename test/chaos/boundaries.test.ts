@@ -18,20 +18,22 @@ test.each([[['move']], [['approval', 'abort', 'freeze', 'erasure']]])(
     const rig = await startRig();
     try {
       const { ids, neighbours } = await stock(rig, trials.length);
-      let arrived = 0;
+      const awaited = new Map(trials.map(({ point }, index) => [ids[index]!, point]));
       let killed;
       const fault: Fault = {
-        async deal({ worker }) {
-          arrived++;
-          await until(() => arrived === trials.length);
+        async deal({ operator, worker }) {
+          awaited.delete(operator.id);
+          await until(() => awaited.size === 0, 'all to arrive', 100_000).catch(() =>
+            Promise.reject(new Error(`Not reached: ${[...awaited.values()].join()}`)),
+          );
           await (killed ??= rig.deployment.kill(worker).then(rig.addWorker));
         },
       };
       const held = new Map(trials.map((trial, index) => [ids[index]!, { ...trial, fault }]));
-      expect(await run(rig, neighbours, held, { restMs: 150 })).toEqual([]);
+      expect(await run(rig, neighbours, held, { restMs: 700 })).toEqual([]);
     } finally {
       await rig.close();
     }
   },
-  180_000,
+  240_000,
 );

@@ -5,6 +5,8 @@ import { until } from '../support/servers';
 import type { Ledger } from './application';
 import type { Rig } from './rig';
 
+export const TOKEN = /[0-9a-f]{8}-[0-9a-f-]{27}/g;
+
 export interface Subject {
   id: string;
   /** Its rows before the writers began. They change none of these. */
@@ -24,27 +26,30 @@ export async function brokenPromises(
   const broken = route.cell === home ? [] : [`routing of ${id} names ${route.cell}, not ${home}`];
   if (!home) return broken;
 
-  const rows = await rowsOf(deployment, home, id);
-  const copiesOf = (token) => rows.filter((row) => row.includes(token)).length;
+  const rows = new Set(await rowsOf(deployment, home, id));
+  const copies = new Map<string, number>();
+  for (const [token] of [...rows].join().matchAll(TOKEN)) copies.set(token, (copies.get(token) ?? 0) + 1);
+  const copiesOf = (token) => copies.get(token) ?? 0;
   const lost = ledger.writes.filter(({ token }) => !ledger.deletions.has(token) && copiesOf(token) !== 2);
   const revived = [...ledger.deletions].filter(
     ([token, acknowledged]) => acknowledged && copiesOf(token) > 0,
   );
-  const missing = lost.length + revived.length + seeded.filter((row) => !rows.includes(row)).length;
+  const missing = lost.length + revived.length + seeded.filter((row) => !rows.has(row)).length;
   if (missing > 0) broken.push(`lost ${missing} writes of ${id}`);
 
   // Each write needs a turn of its cell, no earlier than that of any write acknowledged before it was sent.
-  const turns = new Map<object, number>();
-  for (const write of ledger.writes) {
-    const earliest = Math.max(
-      0,
-      ...[...turns].flatMap(([other, turn]) =>
-        (other as typeof write).acknowledgedAt < write.sentAt ? turn : [],
+  const firstAcknowledged: number[] = [];
+  for (const { cell, sentAt, acknowledgedAt } of ledger.writes) {
+    const turn = homes.indexOf(
+      cell,
+      Math.max(
+        0,
+        firstAcknowledged.findLastIndex((time) => time < sentAt),
       ),
     );
-    turns.set(write, homes.indexOf(write.cell, earliest));
+    if (turn === -1) return [...broken, `two cells took writes of ${id}`];
+    firstAcknowledged[turn] ??= acknowledgedAt;
   }
-  if ([...turns.values()].includes(-1)) broken.push(`two cells took writes of ${id}`);
   return broken;
 }
 

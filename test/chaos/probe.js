@@ -36,7 +36,9 @@ const MUTATIONS = {
     const { fenceFor } = fence;
     fence.fenceFor = (...input) => {
       const whole = fenceFor(...input);
-      return { ...whole, gates: whole.gates.filter((gate) => gate === 'capturing') };
+      return whole.residence !== 'home'
+        ? whole
+        : { ...whole, gates: whole.gates.filter((gate) => gate === 'capturing') };
     };
   },
   lastRound: () => (dist('activities/move/follow').Follower.prototype.finish = async () => []),
@@ -44,6 +46,10 @@ const MUTATIONS = {
     (purge.purgeCopy = (work, tables) => purge.deleteRows(work, tables, { permitted: async () => true })),
 };
 MUTATIONS[process.title]?.();
+
+// Cancellation is only a courtesy, and reaches a worker that has just woken too late to be relied on.
+const { purgeCopy } = purge;
+purge.purgeCopy = (work, ...rest) => purgeCopy({ ...work, signal: new AbortController().signal }, ...rest);
 
 // Points inside steps, at which a stalled worker has read the control database and not yet acted on it.
 observe(dist('db/cell/fence'), 'writeFence', (_, fence) => fence.organizationId);

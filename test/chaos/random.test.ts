@@ -7,7 +7,7 @@ import { SCENARIOS } from './scenarios';
 
 const RUNS = Number(process.env.CHAOS_RUNS ?? 4);
 const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const RIGS = Math.min(Math.ceil(RUNS / 4), 5);
+const RIGS = Math.min(Math.ceil(RUNS / 4), 4);
 
 // Moves have the most steps, and a worker's death is the commonest fault.
 const plans = fc.noBias(

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CELLS, type CellName } from '../support/deployment';
 import { addOrganization, rowsOf } from '../support/forge';
 import { until } from '../support/servers';
-import { brokenPromises, disturbances, lastingLeftovers, type Subject } from './checker';
+import { brokenPromises, disturbances, lastingLeftovers, TOKEN, type Subject } from './checker';
 import type { Fault } from './faults';
 import type { Rig } from './rig';
 import { Operator, type Scenario } from './scenarios';
@@ -28,7 +28,7 @@ export async function stock({ deployment }: Rig, count: number) {
 }
 
 async function watchOver(rig: Rig, id: string, home: CellName, restMs: number) {
-  const seeded = (await rowsOf(rig.deployment, home, id)).filter((row) => !/-.{4}-/.test(row));
+  const seeded = (await rowsOf(rig.deployment, home, id)).filter((row) => !row.match(TOKEN));
   const { ledger, stop } = rig.application.write(id, restMs);
   return { subject: { id, seeded, ledger, homes: [home] } as Subject, stop };
 }
@@ -37,6 +37,7 @@ async function play(operator: Operator, { scenario, point, fault, delayMs }: Tri
   const { rig, id } = operator;
   let armed = !scenario.abortAt;
   let dealt: ReturnType<Fault['deal']> | undefined;
+  let held: Promise<void> | undefined;
   const strike = (worker: ChildProcess) =>
     new Promise<void>((release) => {
       if (delayMs) release();
@@ -48,7 +49,7 @@ async function play(operator: Operator, { scenario, point, fault, delayMs }: Tri
     if (!armed && reached === scenario.abortAt) {
       armed = true;
       await operator.decide(await operator.latest(scenario.kind), 'abort');
-    } else if (armed && reached === point && !dealt) await strike(worker);
+    } else if (armed && reached === point) await (held ??= strike(worker));
   });
 
   const last = await scenario.play(operator);
@@ -64,9 +65,9 @@ export async function run(
   rig: Rig,
   neighbours: Record<CellName, string>,
   trials: Map<string, Trial>,
-  { restMs = 10, tidy = true } = {},
+  { restMs = 25, tidy = true } = {},
 ) {
-  const around = await Promise.all(CELLS.map((cell) => watchOver(rig, neighbours[cell], cell, 100)));
+  const around = await Promise.all(CELLS.map((cell) => watchOver(rig, neighbours[cell], cell, 200)));
   const watched = await Promise.all([...trials.keys()].map((id) => watchOver(rig, id, 'eu-1', restMs)));
   const problems: string[] = [];
   try {

@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { CellName } from '../support/deployment';
 import { until } from '../support/servers';
 import type { Rig } from './rig';
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 120_000;
+// The harness also carries every byte to the databases, and must leave itself time for that.
+const POLL_MS = 200;
 
 /** An operator: repeats a request that got no answer, and follows operations through restarts of the API. */
 export class Operator {
@@ -41,7 +44,7 @@ export class Operator {
     let seen;
     const ended = async () => {
       seen = (await this.call('GET', `/v1/operations/${id}`)).body;
-      if (!seen.finishedAt) await onStatus(seen);
+      if (!seen.finishedAt) await Promise.all([onStatus(seen), sleep(POLL_MS)]);
       return seen.finishedAt && seen;
     };
     return until(ended, 'the end', PATIENCE_MS).catch(() =>

@@ -23,6 +23,7 @@ import { draftNotice, sendNotice } from './notice';
 import * as operationSteps from './operation';
 import { finishDeletion, finishRemoval } from './people';
 import { awaitCreation, provision } from './provision';
+import { registryActivities, type RegistryActivities } from './registry';
 import { deliverJobs } from './transit';
 
 /** These lead up to an operation's outcome. Replayed after it they do nothing, and after an undo they refuse. */
@@ -85,19 +86,20 @@ const organizationSteps = {
 };
 
 /** As a workflow sees them: the first argument says what to act on, and the worker supplies the rest. */
-export type Activities = EvacuationActivities & {
-  [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps &
-    typeof otherSteps)[Name] extends (attempt: never, ...rest: infer Rest) => infer Result
-    ? (operation: OperationRef, ...rest: Rest) => Result
-    : never;
-} & {
-  [Name in keyof typeof organizationSteps]: (typeof organizationSteps)[Name] extends (
-    platform: Platform,
-    ...rest: infer Rest
-  ) => infer Result
-    ? (...rest: Rest) => Result
-    : never;
-};
+export type Activities = EvacuationActivities &
+  RegistryActivities & {
+    [Name in keyof (typeof undecidedSteps & typeof otherSteps)]: (typeof undecidedSteps &
+      typeof otherSteps)[Name] extends (attempt: never, ...rest: infer Rest) => infer Result
+      ? (operation: OperationRef, ...rest: Rest) => Result
+      : never;
+  } & {
+    [Name in keyof typeof organizationSteps]: (typeof organizationSteps)[Name] extends (
+      platform: Platform,
+      ...rest: infer Rest
+    ) => infer Result
+      ? (...rest: Rest) => Result
+      : never;
+  };
 
 type Step<Context> = (context: Context, ...rest: unknown[]) => Promise<unknown>;
 
@@ -126,5 +128,6 @@ export function createActivities(platform: Platform, workflows: Launcher): Activ
     ...bind(otherSteps, ofOperation),
     ...bind(organizationSteps, ofOrganization),
     ...evacuationActivities(platform, workflows),
+    ...registryActivities(platform),
   } as Activities;
 }

@@ -9,6 +9,10 @@ import { replyOnce } from './idempotency';
 import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
+import { anchorRoutes } from './registry/anchors';
+import { namespaceRoutes } from './registry/namespaces';
+import { repositoryRoutes } from './registry/repositories';
+import { servingRoutes } from './registry/serving';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
@@ -39,6 +43,10 @@ const ROUTES = [
   ...moveRoutes,
   ...evacuationRoutes,
   ...operationRoutes,
+  ...namespaceRoutes,
+  ...anchorRoutes,
+  ...repositoryRoutes,
+  ...servingRoutes,
 ];
 
 /** PostgreSQL stores neither a NUL nor half a surrogate pair. */

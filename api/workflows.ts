@@ -5,6 +5,7 @@ import {
   Connection,
   WithStartWorkflowOperation,
   WorkflowNotFoundError,
+  type Workflow,
   type WorkflowStartOptions,
 } from '@temporalio/client';
 import type { OperationRecord } from '../db/control/operations';
@@ -25,6 +26,7 @@ import {
   retirementIdOf,
   type OperationInput,
 } from '../workflows/messages';
+import type * as registry from '../workflows/registry';
 
 const CALL_MS = 3000;
 // An update needs a worker too, and waits behind the local activities that its workflow is running.
@@ -142,6 +144,25 @@ export class Workflows {
       args: [departure],
     };
     await this.#call(CALL_MS, () => this.#client.workflow.start(type, options));
+  }
+
+  /** Joins the workflow that runs under this key, if there is one. */
+  async startRegistry<Type extends keyof typeof registry>(
+    type: Type,
+    args: Parameters<(typeof registry)[Type]>,
+    key: string = randomUUID(),
+  ): Promise<void> {
+    const options: WorkflowStartOptions = {
+      ...this.#options,
+      workflowId: `registry-${key}`,
+      args,
+      workflowIdConflictPolicy: 'USE_EXISTING',
+    };
+    await this.#call(CALL_MS, () => this.#client.workflow.start<Workflow>(type, options));
+  }
+
+  async awaitRegistry(key: string): Promise<void> {
+    await this.#call(UPDATE_MS, () => this.#client.workflow.result(`registry-${key}`));
   }
 
   async close(): Promise<void> {

@@ -15,6 +15,12 @@ export class WriteRefused extends Error {
   }
 }
 
+export function requireWritable({ state, holds }: OrganizationRecord): void {
+  const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
+  const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
+  if (refusal) throw new WriteRefused(refusal);
+}
+
 /** Changes an organization's data in the control database, unless the guard would refuse a write to its cell. */
 export function changeWritable<T>(
   control: Database,

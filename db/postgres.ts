@@ -125,6 +125,11 @@ export async function exists(db: Reader, query: string, values?: unknown[]): Pro
   return (await one<{ exists: boolean }>(db, `select exists (${query})`, values)).exists;
 }
 
+/** A timestamp as the API shows it. */
+export function isoTime(column: string): string {
+  return `to_char(${column} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;
+}
+
 export const SQLSTATE = {
   uniqueViolation: '23505',
   undefinedTable: '42P01',

@@ -71,6 +71,9 @@ export interface Table {
   hidesRows: boolean;
 }
 
+/** As against one of Cellwright's own. */
+export const isApplications = ({ schema }: Table): boolean => schema !== 'cellwright';
+
 /** Finds a name as people type it: quoted or not, and in another letter case where that is unambiguous. */
 export function findNamed<T>(items: T[], typed: string, nameOf: (item: T) => string): T | undefined {
   const wanted = typed.replace(/"((?:[^"]|"")*)"/g, (_, inner: string) => inner.replaceAll('""', '"'));

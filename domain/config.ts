@@ -3,6 +3,7 @@ import { cutoverSchema } from './cutover';
 import { durationSchema } from './duration';
 import { endpointSchema, hooksSchema } from './hooks';
 import { organizationIdSchema } from './organization';
+import { registrySchema } from './registry/config';
 import { applicationTypeSchema } from './topology';
 
 const postgresUrl = z.string().regex(/^postgres(ql)?:\/\//, 'expected a postgres:// URL');
@@ -111,6 +112,7 @@ export const configSchema = z.strictObject({
   cutover: cutoverSchema.prefault({}),
   hooks: hooksSchema.default([]),
   escalation: z.strictObject({ webhook: endpointSchema.optional() }).prefault({}),
+  registry: registrySchema.prefault({}),
   keepSource: durationSchema.prefault('24h'),
   copy: z
     .strictObject({

@@ -7,6 +7,8 @@ export const ERROR_STATUS = {
   organization_not_found: 404,
   operation_not_found: 404,
   user_not_found: 404,
+  namespace_not_found: 404,
+  namespace_conflict: 409,
   already_member: 409,
   last_owner: 409,
   cannot_join: 409,

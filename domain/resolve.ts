@@ -1,5 +1,14 @@
 // Lays a tenancy map over a cell's catalog.
-import { columnOf, findNamed, findTable, type Column, type ForeignKey, type Table } from './catalog';
+import {
+  columnOf,
+  findNamed,
+  findTable,
+  isApplications,
+  type Column,
+  type ForeignKey,
+  type Table,
+} from './catalog';
+import { REGISTRY_TABLES } from './registry/tenancy';
 import {
   areComparable,
   ID_TYPES,
@@ -32,8 +41,11 @@ class Resolver {
   ) {
     this.#enter('root', root.table, { key: root.key, refers: root.refers });
     for (const [name, entry] of Object.entries(tables)) this.#enter(`tables.${name}`, name, entry);
+    // They are missing until the cell's first install has migrated it.
+    for (const [name, entry] of Object.entries(REGISTRY_TABLES))
+      if (findTable(catalog, name)) this.#enter('registry', name, entry);
     for (const table of catalog) {
-      if (this.#entries.has(table) || table.schema === 'cellwright') continue;
+      if (this.#entries.has(table) || !isApplications(table)) continue;
       this.#problems.push(
         `tables: ${table.sql} is not in the map; add it with key, via, reference, shared or local.`,
       );

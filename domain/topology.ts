@@ -12,7 +12,7 @@ export const routeSchema = z
 export type Route = z.infer<typeof routeSchema>;
 
 /** Claims of these types follow records that Cellwright keeps itself. */
-const OWN_TYPES = ['organization', 'path', 'username', 'email'];
+const OWN_TYPES = ['organization', 'path', 'username', 'email', 'registry_slug'];
 
 const typeSchema = z
   .string()

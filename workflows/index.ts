@@ -6,5 +6,6 @@ export { organizationLifecycle } from './lifecycle';
 export { moveOrganization } from './move';
 export { deliverNotice } from './notice';
 export { deleteAccount, removeMember } from './people';
+export { changeSlug, provisionNamespace, purgeNamespace, reanchorNamespaces } from './registry';
 export { retireSource } from './retire';
 export { hardDeleteOrganization } from './erasure';

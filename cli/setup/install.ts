@@ -8,6 +8,7 @@ import { inTurnToInstall } from '../../db/control/installation';
 import { controlVintage, migrateControl } from '../../db/control/migrate';
 import { registerCell } from '../../db/control/topology';
 import { one } from '../../db/postgres';
+import { isApplications } from '../../domain/catalog';
 import { refuseIfAny } from '../../domain/errors';
 import { isTenant, type Schema } from '../../domain/schema';
 import { accessProblems, VINTAGE_PROBLEMS, loadSchema, requireOwnDatabase } from '../../services/checks';
@@ -72,10 +73,10 @@ async function installAlone(platform: Platform): Promise<Installation> {
   await migrateControl(platform.control);
   const cells: Installation['cells'] = [];
   for (const { cell, schema } of fitted) {
-    const changed = await fit(cell, schema);
+    const changed = await fit(platform, cell);
     await writePolicy(cell.db, platform.config.maintenanceRoles);
     await registerCell(platform.control, cell.name, platform.config.cells[cell.name]?.address);
-    cells.push({ name: cell.name, tables: schema.tables.length, changed });
+    cells.push({ name: cell.name, tables: schema.tables.filter(isApplications).length, changed });
   }
   const { added, unapplied, warnings } = await planRanges(fitted, await readRanges(platform.control));
   await platform.control.transaction(async (tx) => {
@@ -85,8 +86,10 @@ async function installAlone(platform: Platform): Promise<Installation> {
   return { cells, warnings };
 }
 
-async function fit(cell: Cell, schema: Schema): Promise<number> {
+async function fit(platform: Platform, cell: Cell): Promise<number> {
   await migrateCell(cell.db);
+  // Read again, since a migration may have added tenant tables of our own.
+  const schema = await loadSchema(platform, cell);
   requireOwnDatabase(cell, await nameCell(cell.db, cell.name));
   await cell.db.transaction((tx) => tx.run(schema.tables.map(registration).join(';')));
   const changes = changesFor(schema);
@@ -94,7 +97,7 @@ async function fit(cell: Cell, schema: Schema): Promise<number> {
   for (const { what, statements } of changes)
     await alter(cell.db, what, (tx) => tx.run(statements.join(';')));
   await cell.db.transaction((tx) => tx.run(tidyStatements(schema.tables).join(';')));
-  return changes.length;
+  return changes.filter(({ what }) => !what.startsWith('cellwright.')).length;
 }
 
 /** The statements that an install would run on the application's tables and sequences. */

@@ -4,6 +4,7 @@ import { installedName } from '../../db/cell/migrate';
 import { dropSchema, readDependents } from '../../db/cell/removal';
 import { dropStatements } from '../../db/cell/triggers';
 import { barOperations, fenceUsers, inTurnToInstall } from '../../db/control/installation';
+import { isApplications } from '../../domain/catalog';
 import { refuseIfAny } from '../../domain/errors';
 import { requireOwnDatabase } from '../../services/checks';
 import type { Cell, Platform } from '../../services/platform';
@@ -33,7 +34,9 @@ async function dependentsIn(cell: Cell): Promise<string[]> {
 }
 
 async function unfit({ db }: Cell): Promise<number> {
-  const fenced = (await readCatalog(db)).filter((table) => dropStatements(table).length > 0);
+  const fenced = (await readCatalog(db)).filter(
+    (table) => isApplications(table) && dropStatements(table).length > 0,
+  );
   for (const table of fenced) await alter(db, table.sql, (tx) => tx.run(dropStatements(table).join(';')));
   await dropSchema(db);
   return fenced.length;

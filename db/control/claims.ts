@@ -111,6 +111,8 @@ export async function classify(control: Reader, { type, value }: Claim): Promise
     `select organization_id as "organizationId", cell, address, epoch::float8
      from control.routes join control.cells on name = cell
      where organization_id = case $1 when 'organization' then $2
+       when 'registry_slug' then
+         (select organization_id from control.registry_claims where slug = $3 and draft is null and not purged)
        else (select organization_id from control.claims where type = $1 and value = $3) end`,
     [type, value, value.toLowerCase()],
   );

@@ -12,7 +12,7 @@ export function inTurnToInstall<T>(control: Database, work: (tx: Session) => Pro
 
 /** Until the transaction ends, no operation can start. */
 export async function barOperations(tx: Session): Promise<void> {
-  await tx.run('lock control.operations in share mode');
+  await tx.run('lock control.operations, control.registry_claims in share mode');
 }
 
 /** What relies on the fences, each with the way to end it. */
@@ -21,6 +21,8 @@ export async function fenceUsers(control: Reader): Promise<string[]> {
     select format('%s %s is under way; let it finish, or abort it.', kind, id) as problem
       from control.operations where finished_at is null
     union all select format('organization %s is held for %s; thaw it.', organization_id, reason) from control.holds
+    union all select format('organization %s has the registry namespace %s; delete it, and wait for its purge.', organization_id, slug)
+      from control.registry_claims where not purged
     union all select format('cell %s keeps a copy of organization %s; run cellwright moves purge %s.', source, organization_id, id)
       from control.operations where kind = 'move' and outcome = 'committed' and purged_at is null
         and organization_id in (select id from control.organizations)`);

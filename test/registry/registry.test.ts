@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import getPort from 'get-port';
 import { decodeJwt } from 'jose';
 import { useDeployment } from '../support/deployment';
 import { forge } from '../support/forge';
@@ -6,7 +7,7 @@ import { until } from '../support/servers';
 import { addUser } from '../support/users';
 import { addOrganizations, anchorOf, DIGEST, draftFor, NAMESPACES } from './support';
 
-const registry = { purgeAfter: '3s', tokenSecret: 'the secret that signs registry tokens' };
+const registry = { tokenSecret: 'the secret that signs registry tokens' };
 const deployment = useDeployment({ ...forge, config: { registry } });
 let here, there;
 beforeAll(async () => {
@@ -30,11 +31,26 @@ async function addNamespace(formats = ['maven']) {
   return { id, slug, organization, at, url: `/${slug}/maven/maven/a.jar` };
 }
 
+/** Through a second API, since so short a window would race the tests that restore. */
+async function softDeleteBriefly(at) {
+  const { config, port } = deployment;
+  deployment.port = await getPort({ host: '127.0.0.1' });
+  try {
+    const api = { ...(config.api as object), listen: `127.0.0.1:${deployment.port}` };
+    deployment.configure({ api, registry: { purgeAfter: '1s' } });
+    await deployment.start('api');
+    await deployment.post(`${at}/soft-delete`);
+  } finally {
+    deployment.port = port;
+    deployment.configure(config);
+  }
+}
+
 test('twenty claims of one slug from two cells have one winner', async () => {
   const answers = await Promise.all(
     [...here.splice(0, 10), ...there.splice(0, 10)].map((id) => create(id, 'prize')),
   );
-  expect(answers.map(({ body }) => body.code ?? 'won').sort()).toEqual([
+  expect(answers.map(({ body }) => String(body.code ?? 'won')).sort()).toEqual([
     ...Array(19).fill('claim_taken'),
     'won',
   ]);
@@ -139,7 +155,7 @@ test('a freeze refuses writes, but neither a block nor an emergency slug change'
 
 test('a purge and an erasure each retire a slug for good', async () => {
   const [purged, erased] = [await addNamespace(), await addNamespace()];
-  await deployment.post(`${purged.at}/soft-delete`);
+  await softDeleteBriefly(purged.at);
   await deployment.post(`/v1/organizations/${erased.organization}/soft-delete`);
   await deployment.ended(await deployment.post(`/v1/organizations/${erased.organization}/hard-delete`));
   await until(async () => (await classify(purged.slug)).code);
@@ -194,6 +210,12 @@ test("access follows the caller's role, the token's scopes and the repository's 
   ]);
   expect(await resolve(url)).toMatchObject({ allowed: true, accessLevel: 'no_access' });
   expect(await verdict(url, { method: 'PUT' })).toBe('unauthenticated');
+  await deployment.sql(
+    'control',
+    `update control.organization_users set state = 'banned' where user_id = $1`,
+    [owner.id],
+  );
+  expect(await verdict(url, { token, method: 'PUT' })).toBe('forbidden');
   expect(await resolve(`/${slug}/maven/maven/..`)).toMatchObject({ status: 400 });
 });
 

@@ -14,7 +14,7 @@ export interface SlugClaim extends NamespaceRef {
   cell: string;
   address: string | null;
   epoch: number;
-  /** Of the user who was asked about. */
+  /** Of the user who was asked about, unless they are banned, blocked or being removed. */
   role: Role | null;
 }
 
@@ -27,8 +27,9 @@ async function find(
   const [claim] = await control.rows<SlugClaim>(
     `select id, organization_id as "organizationId", slug, draft, purged, ${isoTime('blocked_at')} as "blockedAt",
        cell, address, epoch::float8,
-       (select role from control.organization_users m
-         where m.organization_id = c.organization_id and user_id = $2) as role
+       (select role from control.organization_users m join control.users u on u.id = user_id
+         where m.organization_id = c.organization_id and user_id = $2
+           and m.state = 'active' and u.state = 'active') as role
      from ${TABLE} c join control.routes using (organization_id) join control.cells on name = cell
      where ${where} order by id limit 1`,
     [value, userId],

@@ -40,9 +40,3 @@ export async function lockWritable(tx: Session, id: string): Promise<Organizatio
   requireWritable(organization);
   return organization;
 }
-
-function requireWritable({ state, holds }: OrganizationRecord): void {
-  const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
-  const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
-  if (refusal) throw new WriteRefused(refusal);
-}

@@ -8,6 +8,7 @@ import {
   type Workflow,
   type WorkflowStartOptions,
 } from '@temporalio/client';
+import { LRUCache } from 'lru-cache';
 import type { OperationRecord } from '../db/control/operations';
 import type { Command } from '../domain/commands';
 import type { Config } from '../domain/config';
@@ -31,6 +32,8 @@ import type * as registry from '../workflows/registry';
 const CALL_MS = 3000;
 // An update needs a worker too, and waits behind the local activities that its workflow is running.
 const UPDATE_MS = 8000;
+// Reading an operation must not depend on Temporal.
+const GLANCE_MS = 500;
 
 const WORKFLOW_TYPES: Record<OperationKind, string> = {
   move: 'moveOrganization',
@@ -45,6 +48,8 @@ export type CleanUp = 'removeMember' | 'deleteAccount';
 export class Workflows {
   readonly #client: Client;
   readonly #options: { taskQueue: string; workflowTaskTimeout: number };
+  // Followers poll many times a second.
+  readonly #unsuspected = new LRUCache<string, true>({ max: 1000, ttl: 1000 });
 
   constructor(private readonly config: Config['temporal']) {
     const connection = Connection.lazy({ address: config.address });
@@ -57,6 +62,16 @@ export class Workflows {
     await this.#call(CALL_MS, () =>
       this.#client.workflowService.describeNamespace({ namespace: this.config.namespace }),
     );
+  }
+
+  /** Whether a workflow is known to have been cut short, so that nothing will finish its work. */
+  async wasTerminated(workflowId: string): Promise<boolean> {
+    if (this.#unsuspected.has(workflowId)) return false;
+    const handle = this.#client.workflow.getHandle(workflowId);
+    const run = await this.#call(GLANCE_MS, () => handle.describe()).catch(() => undefined);
+    if (run?.status.name === 'TERMINATED' || run?.status.name === 'CANCELLED') return true;
+    this.#unsuspected.set(workflowId, true);
+    return false;
   }
 
   async start(operation: OperationRecord): Promise<void> {

@@ -33,12 +33,18 @@ export async function* poll<T>(api: ApiClient, where: string): AsyncGenerator<T,
   }
 }
 
+/** Ends a wait that nothing else would. */
+export function requireWorkflow({ error }: Pick<Operation, 'error'>): void {
+  if (error?.code === 'workflow_terminated') throw new Refusal(error.code, error.message);
+}
+
 /** Follows an operation until it ends, or needs an operator and there is none at the terminal. */
 export async function follow(api: ApiClient, id: string, interactive: boolean): Promise<Operation> {
   const progress = new Progress();
   try {
     for await (const operation of watch(api, id)) {
       if (isFinal(operation.status)) return operation;
+      requireWorkflow(operation);
       progress.show(operation);
       const answers = ANSWERS[operation.status];
       // One that is being undone still has its last status, but takes no more answers.

@@ -27,6 +27,8 @@ export const ERROR_STATUS = {
   purge_postponed: 409,
   purge_refused: 409,
   request_in_progress: 409,
+  workflow_terminated: 409,
+  history_too_long: 409,
   too_large: 413,
   idempotency_key_reused: 422,
   cell_not_found: 422,

@@ -18,11 +18,21 @@ export function describeFailure(error: unknown): Failure {
       message: 'Cellwright is not installed in a database; run cellwright install.',
     };
   }
-  const message = error instanceof Error ? error.message : 'Unknown error.';
+  const message = messageOf(error);
   const isBug = error instanceof TypeError || error instanceof RangeError || error instanceof ReferenceError;
   const lasting =
     error instanceof DatabaseError ? !PASSING.some((code) => error.code?.startsWith(code)) : isBug;
   return { code: lasting ? 'internal' : 'unavailable', message };
+}
+
+/** An application's function can raise any SQLSTATE, in words that quote whatever it was given. */
+function messageOf(error: unknown): string {
+  if (error instanceof DatabaseError && error.routine === 'exec_stmt_raise') {
+    const raiser = / ([^\s(]+)\(/.exec(error.where ?? '')?.[1] ?? 'A function';
+    if (error.code !== 'CW001' && !raiser.startsWith('cellwright.'))
+      return `${raiser} raised SQLSTATE ${error.code}. PostgreSQL's log has its message.`;
+  }
+  return error instanceof Error ? error.message : 'Unknown error.';
 }
 
 /** PostgreSQL's own message and detail may quote the row, so only names are taken from it. */

@@ -1,4 +1,4 @@
-import { CancellationScope, condition, setHandler } from '@temporalio/workflow';
+import { CancellationScope, condition, continueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { ErasureOptions, FinalStatus } from '../domain/operation';
 import { retrySignal, type OperationInput } from './messages';
 import { notify } from './notice';
@@ -33,6 +33,8 @@ export async function hardDeleteOrganization(input: OperationInput<ErasureOption
         await brief.reportFailure(operation, failureOf(error));
         await notify(operation, 'failed');
         await condition(() => !failed);
+        if (workflowInfo().continueAsNewSuggested)
+          await continueAsNew<typeof hardDeleteOrganization>({ ...input, revived: true });
       }
     }
     return supervisor.finish();

@@ -1,4 +1,10 @@
-import { allHandlersFinished, condition, setHandler } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  condition,
+  continueAsNew,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { commandUpdate, createdSignal } from './messages';
 import { brief, long } from './steps';
 
@@ -16,11 +22,19 @@ export async function organizationLifecycle(organizationId: string): Promise<voi
     changed = true;
   });
 
+  // Commands keep coming while an effect is retried. The next run takes that effect up again.
+  const renewal = condition(() => workflowInfo().continueAsNewSuggested && allHandlersFinished());
+  renewal.catch(() => {}); // A cancellation is met below.
+
   for (;;) {
     await condition(() => changed || allHandlersFinished());
     if (!changed) return;
     changed = false;
     await brief.syncFence(organizationId);
-    await Promise.all([long.provision(organizationId), long.deliverJobs(organizationId)]);
+    const effects = Promise.all([long.provision(organizationId), long.deliverJobs(organizationId)]);
+    if (!(await Promise.race([effects, renewal]))) {
+      await condition(allHandlersFinished);
+      await continueAsNew<typeof organizationLifecycle>(organizationId);
+    }
   }
 }

@@ -6,7 +6,7 @@ import type { Decision, OperationOptions, OperationRef, Status } from '../domain
 
 export interface OperationInput<Options = OperationOptions> extends OperationRef {
   options: Options;
-  /** This run follows one that was terminated. The outcome is decided, and it only has to see that through. */
+  /** This run follows one that was terminated or grew long. The outcome is decided, and it only has to see that through. */
   revived: boolean;
 }
 

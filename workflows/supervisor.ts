@@ -8,6 +8,7 @@ import {
   setCurrentDetails,
   setHandler,
   TemporalFailure,
+  workflowInfo,
 } from '@temporalio/workflow';
 import type { Blocker, BlockerKind } from '../domain/blockers';
 import { describeBlocker, outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../domain/drain';
@@ -46,6 +47,15 @@ type WaitingStep =
 
 export const SIGNALLER: Actor = { type: 'automation', name: 'temporal signal' };
 
+// Temporal terminates a workflow at 51,200 events, 50 MB or 10,000 signals, which could leave a freeze in place.
+const MOST_EVENTS = 10_000;
+const MOST_BYTES = 10_000_000;
+const OVERGROWN: Failure = {
+  code: 'history_too_long',
+  message:
+    'It was sent so many decisions or signals that its workflow history grew too long. Start it again.',
+};
+
 /** Stands between an operation and its operator: takes decisions, escalates what is stuck, and aborts. */
 export class Supervisor {
   readonly operation: OperationRef;
@@ -80,6 +90,7 @@ export class Supervisor {
   async decide(steps: () => Promise<void>): Promise<Outcome> {
     try {
       if (this.input.revived) return await brief.abandon(this.operation, abortBy(SYSTEM), SYSTEM);
+      void CancellationScope.nonCancellable(() => this.#undoIfOvergrown());
       await this.#scope.run(steps);
       return 'committed';
     } catch (error) {
@@ -177,12 +188,24 @@ export class Supervisor {
       this.#answer = decision;
       this.#pose(undefined);
       await brief.recordDecision(this.operation, decision, actor, this.phase);
-    } else if ((await brief.abandon(this.operation, abortBy(actor), actor)) === 'undone') {
-      this.#settled = true;
-      this.#scope.cancel();
-    } else {
+    } else if (!(await this.#undo(abortBy(actor), actor))) {
       throw ApplicationFailure.nonRetryable('Cannot abort: its outcome is decided.', 'decision_not_expected');
     }
+  }
+
+  async #undoIfOvergrown(): Promise<void> {
+    await condition(
+      () => workflowInfo().historyLength > MOST_EVENTS || workflowInfo().historySize > MOST_BYTES,
+    );
+    if (!this.#settled) await this.#undo(OVERGROWN, SYSTEM);
+  }
+
+  /** Returns false if it is too late. */
+  async #undo(cause: Failure, actor: Actor): Promise<boolean> {
+    if ((await brief.abandon(this.operation, cause, actor)) !== 'undone') return false;
+    this.#settled = true;
+    this.#scope.cancel();
+    return true;
   }
 }
 

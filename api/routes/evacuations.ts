@@ -22,6 +22,7 @@ import { organizationIdSchema } from '../../domain/organization';
 import { loadSchema, requireInstalled } from '../../services/checks';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
+import { checkEvacuation } from '../terminated';
 import { moveRequestSchema } from './moves';
 
 // Each move holds a few of the 30 connections that a worker has to a cell.
@@ -99,8 +100,10 @@ export const evacuationRoutes = [
     summary: 'Show the plan, progress or summary of an evacuation',
     params,
     answer: evacuationSchema,
-    handle: ({ params: { id } }, { platform }) =>
-      platform.control.transaction((tx) => show(tx, id), { begin: 'begin isolation level repeatable read' }),
+    async handle({ params: { id } }, { platform, workflows }) {
+      const begin = 'begin isolation level repeatable read';
+      return checkEvacuation(workflows, await platform.control.transaction((tx) => show(tx, id), { begin }));
+    },
   }),
 
   route({

@@ -10,6 +10,7 @@ import {
 } from '../../domain/operation';
 import { abortOperation } from '../../services/admission';
 import { route, type Context, type Route } from '../route';
+import { checkOperation } from '../terminated';
 
 export const operationParams = z.object({ id: z.guid('expected the id of a move or other operation') });
 
@@ -30,8 +31,8 @@ export function supervisionRoutes(base: string, kind?: OperationKind): Route[] {
     summary: `Show one ${kind ?? 'operation'}`,
     params: operationParams,
     answer: operationSchema,
-    handle: async ({ params }, { platform }) =>
-      showOperation(await getOperation(platform.control, params.id, kind)),
+    handle: async ({ params }, { platform, workflows }) =>
+      checkOperation(workflows, showOperation(await getOperation(platform.control, params.id, kind))),
   });
   const decide = DECISIONS.map((decision) =>
     route({

@@ -11,7 +11,7 @@ import {
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 import { describeCounts, describeEvacuation } from '../describe-evacuation';
-import { ask, follow, poll } from '../follow';
+import { ask, follow, poll, requireWorkflow } from '../follow';
 import { columns, EXIT, note } from '../output';
 
 function positive(value: string): number {
@@ -44,6 +44,7 @@ async function conclude(
 ): Promise<void> {
   let shown: string | undefined;
   for await (const evacuation of poll<Evacuation>(api, path`/evacuations/${id}`)) {
+    requireWorkflow(evacuation);
     const { status, error } = evacuation;
     const waiting = status === 'awaiting_approval' || status === 'escalated';
     if (evacuation.finishedAt || (waiting && !(cli.interactive && (await consult(api, evacuation))))) {

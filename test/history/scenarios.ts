@@ -1,0 +1,64 @@
+// What to record. A name is a workflow's, and then any variant; its function runs that and returns the workflow id.
+import type { Client } from '@temporalio/client';
+import { createActive } from '../lifecycle/scene';
+import type { Deployment } from '../support/deployment';
+import { addOrganization } from '../support/forge';
+import { until } from '../support/servers';
+import { lifecycleIdOf, runsOf } from './histories';
+
+async function firstOf(deployment: Deployment, temporal: Client, type: string) {
+  return (await until(async () => (await runsOf(deployment, temporal, type))[0])).workflowId;
+}
+
+async function answerMove(deployment: Deployment, decision: string) {
+  const move = await deployment.startMove(await addOrganization(deployment));
+  await deployment.reach(move, 'awaiting_approval');
+  await deployment.post(`/v1/moves/${move.id}/${decision}`);
+  return deployment.ended(move);
+}
+
+export const scenarios: Record<string, (deployment: Deployment, temporal: Client) => Promise<string>> = {
+  'moveOrganization.approved': async (deployment) => (await answerMove(deployment, 'approve')).workflowId,
+  'moveOrganization.aborted': async (deployment) => (await answerMove(deployment, 'abort')).workflowId,
+  organizationLifecycle: async (deployment) =>
+    lifecycleIdOf(deployment, await createActive(deployment, { id: '1000' })),
+
+  async retireSource(deployment) {
+    const move = await deployment.move(await addOrganization(deployment));
+    await deployment.ok('moves', 'purge', move.id);
+    return `retire-${move.id}`;
+  },
+
+  async deliverNotice(deployment, temporal) {
+    await answerMove(deployment, 'abort');
+    return firstOf(deployment, temporal, 'deliverNotice');
+  },
+
+  async freezeOrganization(deployment) {
+    return (await deployment.ok('freeze', await addOrganization(deployment), '--reason', 'billing'))
+      .workflowId;
+  },
+
+  async isolateOrganization(deployment) {
+    const id = await createActive(deployment, { id: '1001' });
+    return (await deployment.post(`/v1/organizations/${id}/isolate`)).workflowId;
+  },
+
+  async hardDeleteOrganization(deployment) {
+    const id = await addOrganization(deployment);
+    await deployment.post(`/v1/organizations/${id}/soft-delete`, { withContents: true });
+    return (await deployment.post(`/v1/organizations/${id}/hard-delete`)).workflowId;
+  },
+
+  async evacuateCell(deployment) {
+    const organizationIds = [await addOrganization(deployment)];
+    const request = { from: 'eu-1', to: 'eu-2', organizationIds, autoApprove: true };
+    return `evacuation-${(await deployment.post('/v1/evacuations', request)).id}`;
+  },
+
+  async settleReservation(deployment, temporal) {
+    const claims = [{ type: 'slug', value: 'unwritten' }];
+    await deployment.post(`/v1/organizations/${await addOrganization(deployment)}/claims`, { claims });
+    return firstOf(deployment, temporal, 'settleReservation');
+  },
+};

@@ -54,13 +54,13 @@ function verdicts(scope: BillingScope, among = 'is not null'): string {
       where organization_id = $1 and kind <> 'personal' and ($2::bigint is null or ancestry[1] = $2)
     ), doors as (
       -- Where a membership leads into the scope, and the highest role that it can give there.
-      select id, max(cap) as cap from (
-        select id, ${LEVELS.owner} as cap from scope
-        union all select unnest(g.ancestry), max_role from control.shares s
+      select id, max(cap) as cap, bool_or(within) as within from (
+        select id, ${LEVELS.owner} as cap, true as within from scope
+        union all select unnest(g.ancestry), max_role, false from control.shares s
           join scope on scope.id = s.resource_id join control.resources g on g.id = s.group_id) ways
       group by id
     ), reach as (
-      select m.user_id, max(least(cap, greatest(m.role, case when c.exceeds_guest then ${LEVELS.reporter} end)))
+      select m.user_id, max(least(cap, greatest(m.role, case when within and c.exceeds_guest then ${LEVELS.reporter} end)))
         filter (where m.state = 'active') as level
       from control.memberships m join doors on doors.id = m.resource_id
         left join control.custom_roles c on c.id = m.custom_role_id

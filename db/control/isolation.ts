@@ -11,8 +11,7 @@ const TIES = `with residents as materialized (
   ), rehomed as (
     select * from residents where home <> $1
   ), brought as (
-    select r.id from rehomed u join control.resources personal on personal.user_id = u.id
-      join control.resources r on r.ancestry[1] = personal.id
+    select id, user_id from control.resources where user_id in (select id from rehomed)
   ), inside as (
     select id from control.resources where organization_id = $1 union select id from brought
   ), crossing_memberships as (
@@ -53,7 +52,10 @@ const OBSTACLES = `
     from leaving l where role = 'owner' and state = 'active' and not exists (
       select from control.organization_users o where o.organization_id = l.organization_id and o.role = 'owner'
         and o.state = 'active' and not exists (select from residents where id = o.user_id))
-  union all select 4, format('organization %s would change too, but is frozen or being erased; wait for that to end.', id)
+  -- The application's rows for those projects would stay behind in the former home.
+  union all select 4, format('user %s has projects in their personal namespace; delete those, or remove the user.', user_id)
+    from brought b where exists (select from control.resources where parent_id = b.id)
+  union all select 5, format('organization %s would change too, but is frozen or being erased; wait for that to end.', id)
     from neighbours join control.organizations using (id) where state in (${UNCHANGEABLE.join(', ')})`;
 
 /** What isolating it would change, and what stands in the way, at one snapshot. */
@@ -102,16 +104,7 @@ export async function cutTies(tx: Session, organizationId: string, actor: Actor)
        delete from control.organization_users
        where (organization_id, user_id) in (select organization_id, user_id from leaving)
      ), namespaces_moved as (
-       update control.resources set organization_id = $1,
-         visibility = case when (select visibility from control.organizations where id = $1) = 'private'
-           then 'private' else visibility end
-       where id in (select id from brought)
-     ), memberships_moved as (
-       -- A custom role stays with its organization, and leaves its base role.
-       update control.memberships set organization_id = $1, custom_role_id = null
-       where resource_id in (select id from brought) and user_id in (select id from residents)
-     ), invitations_moved as (
-       update control.invitations set custom_role_id = null where resource_id in (select id from brought)
+       update control.resources set organization_id = $1 where id in (select id from brought)
      ), claims_moved as (
        update control.claims set organization_id = $1 where (type, value) in (
          select 'username', lower(username) from rehomed union all select 'email', lower(email) from rehomed)

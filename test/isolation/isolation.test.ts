@@ -15,6 +15,13 @@ const control = (text: string, values?: unknown[]) => deployment.sql('control', 
 const start = (id: string, body = {}) => deployment.post(at(id, 'isolate'), body);
 const isolate = async (id: string, body = {}) => deployment.ended(await start(id, body));
 const homeOf = async ({ id }) => (await deployment.get(`/v1/users/${id}`)).homeOrganizationId;
+const personalOf = async ({ id }) =>
+  (
+    await control(
+      'select id::float8, ancestry::float8[], organization_id from control.resources where user_id = $1',
+      [id],
+    )
+  )[0];
 
 /** An organization with a member whose home is another. */
 async function tiedPair(role = 'member') {
@@ -36,19 +43,11 @@ async function stalled(id: string) {
 test('isolation does what its dry run listed, and lets the organization move', async () => {
   const { id, other, user } = await tiedPair();
   const neighbour = await addUser(deployment, other);
-  const [personal] = await control(
-    'select id::float8, ancestry::float8[] from control.resources where user_id = $1',
-    [user.id],
-  );
   const world = new World();
   const [ours, theirs, alsoTheirs] = [id, other, other].map((owner) => world.resource({ id: owner }));
-  const diary = world.resource(
-    { id: other },
-    personal ?? world.resource({ id: other }, undefined, 'personal', user),
-    'project',
-  );
-  for (const resource of [ours, theirs, diary]) world.grant(user, resource, 'guest', { exceedsGuest: true });
-  for (const resource of [theirs, diary]) world.grant(neighbour, resource, 'developer');
+  for (const resource of [ours, theirs]) world.grant(user, resource, 'guest', { exceedsGuest: true });
+  world.grant(neighbour, theirs, 'developer');
+  world.grant(neighbour, ours, 'developer', { state: 'invited' });
   for (const [resource, group] of [
     [ours, theirs],
     [theirs, ours],
@@ -64,7 +63,7 @@ test('isolation does what its dry run listed, and lets the organization move', a
   expect(plan).toMatchObject({
     rehomed: { count: 1, first: [{ userId: user.id, from: other }] },
     membershipsEnded: { count: 1, first: [{ userId: user.id, organizationId: other }] },
-    outsidersRemoved: { count: 1, first: [{ userId: neighbour.id, resourceId: diary.id }] },
+    outsidersRemoved: { count: 1, first: [{ userId: neighbour.id, resourceId: ours.id }] },
     sharesRemoved: { count: 2 },
   });
   expect(await homeOf(user)).toBe(other);
@@ -77,6 +76,7 @@ test('isolation does what its dry run listed, and lets the organization move', a
     isolationDesired: false,
   });
   expect(await homeOf(user)).toBe(id);
+  expect(await personalOf(user)).toMatchObject({ organization_id: id });
   for (const claim of [`username&value=${user.username}`, `email&value=${user.username}@example.com`])
     expect(await deployment.get(`/v1/topology/classify?type=${claim}`)).toMatchObject({ organizationId: id });
   expect(
@@ -84,12 +84,11 @@ test('isolation does what its dry run listed, and lets the organization move', a
       `select user_id::float8 as who, m.organization_id as org, r.organization_id = m.organization_id as same, custom_role_id is not null as custom
        from control.memberships m join (select id, organization_id from control.resources) r on r.id = resource_id
        where r.id = any ($1) order by r.id`,
-      [[ours.id, theirs.id, diary.id]],
+      [[ours.id, theirs.id]],
     ),
   ).toEqual([
     { who: user.id, org: id, same: true, custom: true },
     { who: neighbour.id, org: other, same: true, custom: false },
-    { who: user.id, org: id, same: true, custom: false },
   ]);
   expect(await control('select group_id::float8 as id from control.shares')).toEqual([{ id: alsoTheirs.id }]);
   expect((await user.api('GET', at(other))).status).toBe(404);
@@ -101,6 +100,9 @@ test('isolation does what its dry run listed, and lets the organization move', a
 
 test('every obstacle is named before any freeze', async () => {
   const { id, other, user } = await tiedPair('owner');
+  const world = new World();
+  world.resource({ id: other }, await personalOf(user), 'project');
+  await world.save(deployment);
   await control('update control.organizations set isolated = true where id = $1', [other]);
   await deployment.sql(
     'eu-1',
@@ -116,6 +118,7 @@ test('every obstacle is named before any freeze', async () => {
     [
       `user ${user.id} has their home in organization ${other}, which is isolated`,
       `organization ${other} without an owner`,
+      `user ${user.id} has projects in their personal namespace`,
       `organization ${other} would change too`,
       "public.issues (project_id) has rows that are not this organization's",
       "public.issues (project_id) refers to another organization's",

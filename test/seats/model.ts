@@ -21,7 +21,7 @@ export function decide(world: World, user, organization, top?): [boolean, string
       if (membership.resource_id === resource.id) ways.push({ level, active });
       for (const share of world.shares) {
         if (share.resource_id === resource.id && lineOf(share.group_id).includes(membership.resource_id))
-          ways.push({ level: Math.min(level, share.max_role), active });
+          ways.push({ level: Math.min(membership.role, share.max_role), active });
       }
     }
   }

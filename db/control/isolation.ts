@@ -107,7 +107,8 @@ export async function cutTies(tx: Session, organizationId: string, actor: Actor)
        update control.resources set organization_id = $1 where id in (select id from brought)
      ), claims_moved as (
        update control.claims set organization_id = $1 where (type, value) in (
-         select 'username', lower(username) from rehomed union all select 'email', lower(email) from rehomed)
+         select unnest(array['username', 'path']), lower(username) from rehomed
+         union all select 'email', lower(email) from rehomed)
      ), users_moved as (
        update control.users set home_organization_id = $1 where id in (select id from rehomed)
      ), audited as (

@@ -4,6 +4,7 @@ import { createActive } from '../lifecycle/scene';
 import type { Deployment } from '../support/deployment';
 import { addOrganization } from '../support/forge';
 import { until } from '../support/servers';
+import { addUser } from '../support/users';
 import { lifecycleIdOf, runsOf } from './histories';
 
 async function firstOf(deployment: Deployment, temporal: Client, type: string) {
@@ -54,6 +55,20 @@ export const scenarios: Record<string, (deployment: Deployment, temporal: Client
     const organizationIds = [await addOrganization(deployment)];
     const request = { from: 'eu-1', to: 'eu-2', organizationIds, autoApprove: true };
     return `evacuation-${(await deployment.post('/v1/evacuations', request)).id}`;
+  },
+
+  async removeMember(deployment, temporal) {
+    const user = await addUser(deployment, await addOrganization(deployment));
+    // A new home that is isolated removes them from the former.
+    const organizationId = await addOrganization(deployment);
+    await deployment.api('PUT', `/v1/users/${user.id}/home`, { organizationId });
+    return firstOf(deployment, temporal, 'removeMember');
+  },
+
+  async deleteAccount(deployment, temporal) {
+    const user = await addUser(deployment, await addOrganization(deployment));
+    await user.api('DELETE', `/v1/users/${user.id}`);
+    return firstOf(deployment, temporal, 'deleteAccount');
   },
 
   async settleReservation(deployment, temporal) {

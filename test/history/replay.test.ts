@@ -30,6 +30,7 @@ if (process.env.RECORD_HISTORIES) {
         escalation: { webhook: { url, secret: `whsec_${randomBytes(24).toString('base64')}` } },
         claims: { slug: 'select from projects where slug = :value and organization_id = :organizationId' },
         claimTimeout: '1s',
+        registry: { purgeAfter: '2s' },
       };
       await deployment.launch({ ...blueprint, config });
     });

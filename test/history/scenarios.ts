@@ -1,6 +1,7 @@
 // What to record. A name is a workflow's, and then any variant; its function runs that and returns the workflow id.
 import type { Client } from '@temporalio/client';
 import { createActive } from '../lifecycle/scene';
+import { anchorOf, draftFor, NAMESPACES } from '../registry/support';
 import type { Deployment } from '../support/deployment';
 import { addOrganization } from '../support/forge';
 import { until } from '../support/servers';
@@ -16,6 +17,10 @@ async function answerMove(deployment: Deployment, decision: string) {
   await deployment.reach(move, 'awaiting_approval');
   await deployment.post(`/v1/moves/${move.id}/${decision}`);
   return deployment.ended(move);
+}
+
+async function addNamespace(deployment: Deployment) {
+  return (await deployment.post(NAMESPACES, draftFor(await addOrganization(deployment)))).id;
 }
 
 export const scenarios: Record<string, (deployment: Deployment, temporal: Client) => Promise<string>> = {
@@ -49,6 +54,25 @@ export const scenarios: Record<string, (deployment: Deployment, temporal: Client
     const id = await addOrganization(deployment);
     await deployment.post(`/v1/organizations/${id}/soft-delete`, { withContents: true });
     return (await deployment.post(`/v1/organizations/${id}/hard-delete`)).workflowId;
+  },
+
+  provisionNamespace: async (deployment) => `registry-${await addNamespace(deployment)}`,
+
+  async purgeNamespace(deployment, temporal) {
+    await deployment.post(`${NAMESPACES}/${await addNamespace(deployment)}/soft-delete`);
+    return firstOf(deployment, temporal, 'purgeNamespace');
+  },
+
+  async changeSlug(deployment, temporal) {
+    const change = { slug: 'ordered', reason: 'A court order' };
+    await deployment.api('PUT', `${NAMESPACES}/${await addNamespace(deployment)}/slug`, change);
+    return firstOf(deployment, temporal, 'changeSlug');
+  },
+
+  async reanchorNamespaces(deployment, temporal) {
+    const anchor = anchorOf(await addOrganization(deployment));
+    await deployment.api('PUT', `${NAMESPACES}/${await addNamespace(deployment)}/anchor`, anchor);
+    return firstOf(deployment, temporal, 'reanchorNamespaces');
   },
 
   async evacuateCell(deployment) {

@@ -20,7 +20,17 @@ export interface Attempt<Operation extends OperationRecord = OperationRecord> {
 
 export function workIn({ platform, operation, signal }: Attempt, cell: string): Work {
   const { id: operationId, organizationId } = operation;
-  return { cell: platform.cell(cell).db, operationId, organizationId, signal };
+  return {
+    cell: platform.cell(cell).db,
+    operationId,
+    organizationId,
+    signal,
+    gentle: !!operation.options.rowsPerSecond,
+  };
+}
+
+export function streamsOf({ platform, operation }: Attempt): number {
+  return operation.options.rowsPerSecond ? 1 : platform.config.copy.streams;
 }
 
 // Cancellation reaches an activity only in answer to a heartbeat.

@@ -10,3 +10,8 @@ export function pace(perSecond: number | undefined, signal: AbortSignal): (amoun
     await sleep(Math.max(due - performance.now(), 0), null, { signal });
   };
 }
+
+/** A limited rate is spread over several small batches a second. */
+export function batchFor(perSecond: number | undefined): number {
+  return Math.ceil((perSecond ?? Infinity) / 10);
+}

@@ -49,3 +49,8 @@ export function checkedBy(schema: z.ZodType): (value: string) => string {
     return value;
   };
 }
+
+export function wholeNumber(value: string): number {
+  if (!/^[1-9]\d{0,9}$/.test(value)) throw new InvalidArgumentError('expected a whole number');
+  return Number(value);
+}

@@ -75,6 +75,7 @@ export interface OperationOptions {
   escalateAfterMs: number;
   /** Of the hold that it places, if it does. */
   reason?: Reason;
+  rowsPerSecond?: number;
 }
 
 export interface FreezeOptions extends OperationOptions {
@@ -85,7 +86,6 @@ export interface ErasureOptions extends OperationOptions {
   dryRun: boolean;
   withContents: boolean;
   unknownCopies: boolean;
-  rowsPerSecond?: number;
 }
 
 export interface IsolationOptions extends FreezeOptions {

@@ -14,13 +14,12 @@ import { SYSTEM } from '../../domain/lifecycle';
 import type { Failure } from '../../domain/operation';
 import { loadSchema } from '../../services/checks';
 import { Readiness } from '../../services/readiness';
-import { workIn } from '../attempt';
+import { streamsOf, workIn } from '../attempt';
 import { syncFence } from '../fence';
-import { pace } from '../pace';
+import { batchFor, pace } from '../pace';
 import { countTables, type ErasureAttempt } from './survey';
 
 const JOB_POLL_MS = 250;
-const BATCHES_A_SECOND = 5;
 
 async function erasedSoFar({ platform, operation }: ErasureAttempt): Promise<Tally['cells']> {
   const counts = platform.cells.map(
@@ -48,8 +47,8 @@ export async function eraseRows(attempt: ErasureAttempt): Promise<void> {
         await reportErasure(platform.control, id, { rows: (rows += count) });
         await wait(count);
       },
-      largestBatch: options.rowsPerSecond && Math.ceil(options.rowsPerSecond / BATCHES_A_SECOND),
-      streams: options.rowsPerSecond ? 1 : platform.config.copy.streams,
+      largestBatch: batchFor(options.rowsPerSecond),
+      streams: streamsOf(attempt),
     });
   }
 }

@@ -22,7 +22,7 @@ import { cellProblems, loadSchema } from '../../services/checks';
 import { requireErasable } from '../../services/erasure';
 import { describeFailure } from '../../services/failure';
 import type { Cell } from '../../services/platform';
-import { advance, workIn, type Attempt } from '../attempt';
+import { advance, streamsOf, workIn, type Attempt } from '../attempt';
 import { syncFence } from '../fence';
 import { earlierWriters, untilClear } from '../waiting';
 
@@ -35,7 +35,7 @@ function eachTable<T>(
   look: (tx: Session, table: TenantTable) => Promise<T>,
 ): Promise<T[]> {
   const work = workIn(attempt, cell.name);
-  const concurrency = attempt.platform.config.copy.streams;
+  const concurrency = streamsOf(attempt);
   return yieldingToDdl([work], () =>
     pMap(schema.tables, (table) => reading(work, (tx) => look(tx, table)), { concurrency }),
   );

@@ -9,7 +9,8 @@ import { getOperation, reportProgress, setStage } from '../../db/control/operati
 import { refuseIfAny } from '../../domain/errors';
 import { hasReached } from '../../domain/operation';
 import { byDepth, ownerColumns, type TenantTable } from '../../domain/schema';
-import { advance, requireUndecided } from '../attempt';
+import { advance, requireUndecided, streamsOf } from '../attempt';
+import { batchFor, pace } from '../pace';
 import { Follower } from './follow';
 import { inTurn, requireSameSchema, type MoveAttempt } from './route';
 
@@ -23,7 +24,10 @@ const rowsIn = (ranges: Range[]): number => ranges.reduce((sum, range) => sum + 
 /** Copies in passes. Each first catches up what is there, so the copy always matches a single snapshot. */
 export async function copyTables(attempt: MoveAttempt): Promise<void> {
   const { platform, operation } = attempt;
-  const { rangeRows, streams } = platform.config.copy;
+  const { rowsPerSecond } = operation.options;
+  const rangeRows = Math.min(platform.config.copy.rangeRows, batchFor(rowsPerSecond));
+  const streams = streamsOf(attempt);
+  const rest = pace(rowsPerSecond, attempt.signal);
   const follower = new Follower(attempt);
   await reportProgress(platform.control, operation.id, { status: 'copying', step: 'copying' });
   const ranges = await inTurn(() => follower.own((transfer) => planRanges(transfer, rangeRows, streams)));
@@ -39,7 +43,7 @@ export async function copyTables(attempt: MoveAttempt): Promise<void> {
       const copy = async ({ table, range }: Task): Promise<void> => {
         if (performance.now() > deadline) return;
         await copyRange(transfer, snapshot, table, range);
-        if (range.planned_rows > 0) await report();
+        if (range.planned_rows > 0) await Promise.all([report(), rest(range.planned_rows)]);
       };
       await pMap(wave, copy, { concurrency: streams });
     }
@@ -120,7 +124,7 @@ export async function verifyCopy(attempt: MoveAttempt): Promise<void> {
   const counts = await inTurn(() =>
     new Follower(attempt).atSnapshot((transfer, snapshot) =>
       pMap(transfer.schema.tables, (table) => compare(transfer, snapshot, table), {
-        concurrency: platform.config.copy.streams,
+        concurrency: streamsOf(attempt),
       }),
     ),
   );

@@ -26,7 +26,7 @@ import { hasReached, type Wait } from '../../domain/operation';
 import type { Schema } from '../../domain/schema';
 import { moveProblems, loadSchema } from '../../services/checks';
 import type { Cell } from '../../services/platform';
-import { advance, workIn } from '../attempt';
+import { advance, streamsOf, workIn } from '../attempt';
 import { syncFence } from '../fence';
 import { earlierWriters, untilClear } from '../waiting';
 import { clearChanges } from '../../db/cell/move/changes';
@@ -127,7 +127,7 @@ export async function checkRows(attempt: MoveAttempt): Promise<void> {
               ...(await incomingProblems(route, source, table)),
             ]),
           ),
-        { concurrency: platform.config.copy.streams },
+        { concurrency: streamsOf(attempt) },
       ),
     ),
   );

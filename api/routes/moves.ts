@@ -25,6 +25,7 @@ export const moveRequestSchema = z.strictObject({
   autoApprove: z.boolean().default(false),
   carryJobs: z.boolean().default(false),
   carryHolds: z.boolean().default(false),
+  rowsPerSecond: z.int().min(1).optional(),
   maxPause: durationSchema.optional(),
 });
 

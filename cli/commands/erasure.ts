@@ -1,11 +1,10 @@
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
-import { z } from 'zod';
 import type { Receipt } from '../../domain/erasure';
 import { Refusal } from '../../domain/errors';
 import type { Operation } from '../../domain/operation';
 import { path } from '../client';
-import { checkedBy, type Cli } from '../context';
+import { wholeNumber, type Cli } from '../context';
 import { describeTally } from '../describe';
 import { EXIT } from '../output';
 import { conclude } from './moves';
@@ -13,7 +12,7 @@ import { conclude } from './moves';
 interface Options {
   yes?: boolean;
   dryRun?: boolean;
-  rate?: string;
+  rate?: number;
 }
 
 async function requireConsent(cli: Cli, command: Command, id: string): Promise<void> {
@@ -34,15 +33,11 @@ export function addErasureCommands(cli: Cli, org: Command): void {
     .option('--dry-run', 'show what would go, and change nothing')
     .option('--with-contents', 'erase it although it is not empty')
     .option('--unknown-copies', 'also erase a tenant of the same id in a cell that it never lived in')
-    .option(
-      '--rate <rows>',
-      'the most rows to delete in a second',
-      checkedBy(z.string().regex(/^[1-9]\d{0,9}$/, 'expected a whole number')),
-    )
+    .option('--rate <rows>', 'the most rows to delete in a second', wholeNumber)
     .action(async (id: string, { yes, rate, ...flags }: Options, command: Command) => {
       if (!yes && !flags.dryRun) await requireConsent(cli, command, id);
       const api = await cli.api();
-      const body = { ...flags, rowsPerSecond: rate && Number(rate) };
+      const body = { ...flags, rowsPerSecond: rate };
       await conclude(cli, api, (await api.post<Operation>(path`/organizations/${id}/hard-delete`, body)).id);
     });
 

@@ -10,7 +10,7 @@ import {
   type Status,
 } from '../../domain/operation';
 import { path, type ApiClient } from '../client';
-import { checkedBy, type Cli } from '../context';
+import { checkedBy, wholeNumber, type Cli } from '../context';
 import { describe } from '../describe';
 import { follow, watch } from '../follow';
 import { columns, count, EXIT, note } from '../output';
@@ -51,9 +51,10 @@ export function addMoveCommands(cli: Cli): void {
     .option('--carry-jobs', 'carry scheduled, retrying and cron jobs over instead of waiting for them')
     .option('--carry-holds', 'move a held organization, and keep its holds')
     .option('--max-pause <duration>', 'abort if writes have been paused this long', checkedBy(durationSchema))
-    .action(async (organizationId: string, options: object) => {
+    .option('--rate <rows>', 'the most rows to copy in a second', wholeNumber)
+    .action(async (organizationId: string, { rate, ...options }: { rate?: number }) => {
       const api = await cli.api();
-      const { id } = await api.post<Move>('/moves', { organizationId, ...options });
+      const { id } = await api.post<Move>('/moves', { organizationId, rowsPerSecond: rate, ...options });
       note(`move ${id}`);
       await conclude(cli, api, id);
     });

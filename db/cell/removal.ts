@@ -10,7 +10,7 @@ export async function readDependents(cell: Reader): Promise<string[]> {
     )
     select distinct pg_describe_object(classid, objid, 0) as name
     from pg_depend join ours using (refclassid, refobjid), pg_identify_object(classid, objid, 0) dependent
-    where deptype = 'n' and identity !~ '(^| (on|for) )cellwright[.]|^cellwright_fence(_truncate)? on ' order by 1`);
+    where deptype = 'n' and identity !~ '(^| (on|for) )cellwright[.]|^cellwright_fence(_truncate|_replica)? on ' order by 1`);
   return rows.map(({ name }) => name);
 }
 

@@ -7,6 +7,8 @@ export interface Work {
   operationId: string;
   organizationId: string;
   signal: AbortSignal;
+  /** It is rate-limited, and so uses one process at a time. */
+  gentle?: boolean;
 }
 
 const SETTINGS = {
@@ -36,6 +38,7 @@ function begin(work: Work, mode: string, extra: Record<string, string> = {}): st
   const settings = Object.entries({
     ...SETTINGS,
     application_name: sessionName(work.operationId),
+    ...(work.gentle && { max_parallel_workers_per_gather: '0' }),
     ...extra,
   }).map(([name, value]) => `set_config('${name}', ${quoteText(value)}, true)`);
   return `begin isolation level ${mode}; select ${settings.join(', ')}`;

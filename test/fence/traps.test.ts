@@ -43,7 +43,7 @@ test('triggers that were off for a moment stop the move', async () => {
   const move = await scene.awaitingApproval(id);
   await deployment.sql(
     'eu-1',
-    'alter table badges disable trigger cellwright_fence; alter table badges enable always trigger cellwright_fence',
+    'alter table badges disable trigger cellwright_fence; alter table badges enable trigger cellwright_fence',
   );
   await scene.decide(move, 'approve');
   expect(await deployment.ended(move)).toMatchObject({ error: { code: 'schema_changed' } });

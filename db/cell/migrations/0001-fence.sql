@@ -36,6 +36,14 @@ create table cellwright.gates (
   primary key (organization_id, gate)
 );
 
+-- One bit for each of 64 classes of id, set while any organization of that class has a gate. A sequence is read
+-- without a query and without a snapshot. Restored without its value it is null, and then nothing trusts it.
+create sequence cellwright.gated_classes minvalue -9223372036854775808;
+select setval('cellwright.gated_classes', 0);
+create function cellwright.class_of(owner text) returns bigint
+language sql immutable return 1::bigint << (hashtext(owner) & 63);
+create index on cellwright.gates (cellwright.class_of(organization_id));
+
 create function cellwright.set_gates(owner text, wanted text[]) returns void
 language sql as $$
   -- First, since its row lock puts changes in order.
@@ -43,6 +51,10 @@ language sql as $$
   select setval('cellwright.latest_fence_version', fence_version) from cellwright.cell;
   delete from cellwright.gates where organization_id = owner and gate <> all (wanted);
   insert into cellwright.gates select owner, unnest(wanted) on conflict do nothing;
+  select setval('cellwright.gated_classes',
+    case when exists (select from cellwright.gates where cellwright.class_of(organization_id) = class)
+    then classes | class else classes & ~class end)
+  from cellwright.class_of(owner) class, coalesce(pg_sequence_last_value('cellwright.gated_classes'), -1) classes;
 $$;
 
 grant usage on schema cellwright to public;
@@ -131,6 +143,12 @@ begin
   raise sqlstate 'CW001' using message = 'This organization is currently in read-only mode.';
 end $$;
 
+-- Announces a transaction's first write, if its organization certainly has no gate. This is inlined.
+create function cellwright.admit_quickly(owner text) returns boolean
+language sql return pg_try_advisory_xact_lock_shared(cellwright.organization_lock(owner))
+  and pg_sequence_last_value('cellwright.gated_classes') & cellwright.class_of(owner) = 0
+  and set_config('cellwright.admitted', owner, true) is not null;
+
 -- Announces a write, and returns the gates that it must pass; null if there are none.
 create function cellwright.admit(owner text) returns text[]
 language plpgsql as $$
@@ -206,6 +224,12 @@ begin
   end if;
 end $$;
 
+create function cellwright.lend_to_owner(fence regproc, tenant_table regclass) returns void
+language plpgsql as $$
+begin
+  execute format('grant execute on function %s to %s', fence, (select relowner::regrole from pg_class where oid = tenant_table));
+end $$;
+
 create function cellwright.fence_truncate() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
@@ -226,3 +250,4 @@ begin
   end if;
   return null;
 end $$;
+revoke execute on function cellwright.fence_truncate from public;

@@ -1,0 +1,124 @@
+// The functions behind one table's row triggers.
+import { createHash } from 'node:crypto';
+import { ownerColumns, type TenantTable } from '../../domain/schema';
+import { quoteText } from '../postgres';
+import { applies, columnList, isUnknown, ownerOf } from './ownership';
+
+const AS_CHILD = `if current_setting('transaction_isolation') <> 'read committed' then
+    perform cellwright.require_current_parent(stray);
+  end if;`;
+const AS_PARENT = `if tg_op = 'UPDATE' and old_owner is distinct from new_owner then
+    perform cellwright.note_handover();
+  end if;`;
+
+/** Whether a write is among those declared for signing in. A renamed column stops being exempt. */
+function isSignIn({ signIn, columns }: TenantTable): string {
+  if (!signIn) return 'false';
+  const changeable = [...signIn.update, ...columns.filter((column) => column.generated)];
+  const rest = (row: string): string =>
+    `(to_jsonb(${row}) - array[${changeable.map(({ name }) => quoteText(name)).join(', ')}])::text`;
+  const update =
+    signIn.update.length > 0 ? `old_owner = new_owner and ${rest('old')} = ${rest('new')}` : 'false';
+  return `'held' = any (gates) and (case tg_op when 'INSERT' then ${signIn.insert} when 'DELETE' then ${signIn.delete} else ${update} end)`;
+}
+
+/** Decides any write. It sees the trigger's `tg_op`, `old` and `new` as its arguments. */
+function judgeBody(table: TenantTable): string {
+  const name = quoteText(table.sql);
+  const { parentColumns } = table;
+  const vias = table.links.filter((link) => link.parent);
+  const isVia = vias.length > 0;
+  // A row of a type that the map does not list may be anybody's, so the moves under way must hear of it too.
+  const mayHaveOwner = [
+    ...vias.map((link) => applies(table, link, 'new')),
+    ...table.knownTypes.map((known) => `(${isUnknown(known, 'new')}) is true`),
+  ];
+  // A row that changes parent may next go in that parent's cascade, which logs neither it nor its descendants.
+  const ties = isVia ? [...parentColumns, ...ownerColumns(table)] : parentColumns;
+  const kind =
+    parentColumns.length === 0
+      ? `'row'`
+      : `case when tg_op = 'UPDATE' and row(${columnList(ties, 'old')})::text = row(${columnList(ties, 'new')})::text
+          then 'row' else 'family' end`;
+  return `
+declare
+  old_owner text; new_owner text; log_old boolean; log_new boolean; old_key record; new_key record; kind text;
+  stray boolean := false; gates text[];
+begin
+  -- The handlers keep writes working after a migration renames, retypes or drops what is named here.
+  -- Nothing is written inside them, since that would cost a transaction id for each row.
+  begin
+    if tg_op <> 'INSERT' then old_owner := ${ownerOf(table, 'old')}; end if;
+    if tg_op <> 'DELETE' then new_owner := ${ownerOf(table, 'new')}; end if;
+    ${isVia ? `stray := new_owner is null and (${mayHaveOwner.join(' or ')});` : ''}
+  exception when syntax_error_or_access_rule_violation then
+    if tg_op <> 'INSERT' then old_owner := cellwright.owner_of(${name}, old); end if;
+    if tg_op <> 'DELETE' then new_owner := cellwright.owner_of(${name}, new); end if;
+  end;
+
+  if stray then
+    log_new := cellwright.admit_stray();
+  elsif new_owner is not null and new_owner is distinct from current_setting('cellwright.admitted', true) then
+    gates := cellwright.admit(new_owner);
+    if gates is not null then log_new := cellwright.pass(gates, ${isSignIn(table)}); end if;
+  end if;
+  if old_owner = new_owner then
+    log_old := log_new;
+  elsif old_owner is not null and old_owner is distinct from current_setting('cellwright.admitted', true) then
+    gates := cellwright.admit(old_owner);
+    if gates is not null then log_old := cellwright.pass(gates, ${isSignIn(table)}); end if;
+  end if;
+  ${isVia ? AS_CHILD : ''}
+  ${parentColumns.length > 0 ? AS_PARENT : ''}
+  if (log_old or log_new) is not true then return; end if;
+
+  begin
+    old_key := row(${columnList(table.key, 'old')});
+    new_key := row(${columnList(table.key, 'new')});
+    kind := case when tg_op = 'UPDATE' and old_owner is distinct from new_owner then 'handover' else ${kind} end;
+  exception when syntax_error_or_access_rule_violation then
+    return; -- The move sees that the schema has changed, and stops.
+  end;
+  if log_new then perform cellwright.log_change(new_owner, ${name}, new_key, kind); end if;
+  if log_old and (kind = 'handover' or tg_op = 'DELETE' or old_key::text <> new_key::text) then
+    perform cellwright.log_change(old_owner, ${name}, old_key, kind);
+  end if;
+end`;
+}
+
+/**
+ * Lets the usual write through without a query. Pinning the search path would cost as much as all of this, so
+ * every name in it is qualified instead.
+ */
+function shortcut({ idColumn }: TenantTable): string {
+  if (!idColumn) return '';
+  const [before, after] = [`old.${idColumn.sql}`, `new.${idColumn.sql}`];
+  const equals = 'operator(pg_catalog.=)';
+  return `declare
+    owner pg_catalog.text; admitted pg_catalog.text := pg_catalog.current_setting('cellwright.admitted', true);
+  begin
+    if tg_op operator(pg_catalog.<>) 'UPDATE' or ${before} ${equals} ${after} then
+      owner := coalesce(${after}, ${before})::pg_catalog.text;
+      if owner ${equals} admitted then return null; end if;
+      if coalesce(admitted, '') ${equals} '' and cellwright.admit_quickly(owner) then return null; end if;
+    end if;
+  exception when syntax_error_or_access_rule_violation then null;
+  end;`;
+}
+
+/** Named for their bodies, so that a trigger is up to date exactly when it calls the function of this name. */
+export function fenceFunction(table: TenantTable): { name: string; statements: string[] } {
+  const [quick, full] = [shortcut(table), judgeBody(table)];
+  const digest = createHash('sha256').update(quick).update(full).digest('hex').slice(0, 24);
+  const [name, judge] = [`cellwright.fence_${digest}`, `cellwright.judge_${digest}`];
+  const body = `declare ignored pg_catalog.text; begin ${quick} ignored := ${judge}(tg_op, old, new); return null; end`;
+  const statements = [
+    `create or replace function ${judge}(tg_op text, old anyelement, new anyelement) returns void language plpgsql
+       set search_path = pg_catalog, pg_temp as ${quoteText(full)}`,
+    `create or replace function ${name}() returns trigger language plpgsql security definer as ${quoteText(body)}`,
+    // Put on somebody's own table, it would run their casts with our rights. A new partition needs it, though.
+    `revoke execute on function ${name} from public`,
+    `select cellwright.lend_to_owner('${name}', ${quoteText(table.sql)})`,
+  ];
+  return { name, statements };
+}

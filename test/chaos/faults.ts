@@ -8,7 +8,7 @@ export interface Strike {
   /** The worker that has reached the point. */
   worker: ChildProcess;
   /** Lets it go on. Otherwise it waits until the fault has been dealt. */
-  release(): void;
+  release: () => void;
 }
 
 export interface Fault {

@@ -26,9 +26,12 @@ export async function sealSource(attempt: MoveAttempt, { patienceMs, waived }: W
 
 export async function applyLastRound(attempt: MoveAttempt, { patienceMs }: Wait): Promise<Blocker[]> {
   const follower = new Follower(attempt);
-  const blockers = await untilClear(attempt, patienceMs, () => follower.finish(patienceMs));
+  // The source is sealed, so no later change of schema can hide a write.
+  const [blockers] = await Promise.all([
+    untilClear(attempt, patienceMs, () => follower.finish(patienceMs)),
+    requireSameSchema(attempt),
+  ]);
   if (blockers.length > 0) return blockers;
-  await requireSameSchema(attempt);
   await advance(attempt, (tx) => setStage(tx, attempt.operation.id, 'synced', 'switching'));
   return [];
 }

@@ -99,19 +99,20 @@ export async function readCatalog(cell: Database): Promise<Table[]> {
  */
 export async function readFingerprint(cell: Reader): Promise<string> {
   const query = `
-    with relations as materialized (
-      select tree.oid from cellwright.tables t
-      join pg_class c on c.oid = any (t.relations), lateral (${TREE}) tree group by 1
-    ), facts(fact) as (
-      select oid::text from (${USER_TABLES}) c
-      union all select (oid, relname, relfilenode)::text from pg_class join relations using (oid)
-      union all select (attrelid, attnum, a.xmin)::text from pg_attribute a join relations on attrelid = oid where attnum > 0
-      union all select (inhrelid, i.xmin)::text from pg_inherits i join relations on inhrelid = oid
-      union all select f.oid::text from pg_constraint f join relations r on conrelid = r.oid
-      union all select (t.oid, t.xmin)::text from pg_trigger t join relations r on tgrelid = r.oid
+    with recursive relations(oid) as (
+      select relation::oid from cellwright.tables, unnest(tables.relations) relation
+      union select inhrelid from relations join pg_inherits on inhparent = oid
+    ), facts(object, fact) as (
+      select oid, 0::bigint from (${USER_TABLES}) c
+      union all select oid, hashnameextended(relname, relfilenode::bigint) from pg_class join relations using (oid)
+      union all select attrelid, hashint2extended(attnum, a.xmin::text::bigint)
+        from pg_attribute a join relations on attrelid = oid where attnum > 0
+      union all select inhrelid, i.xmin::text::bigint from pg_inherits i join relations on inhrelid = oid
+      union all select f.oid, 0 from pg_constraint f join relations r on conrelid = r.oid
+      union all select t.oid, t.xmin::text::bigint from pg_trigger t join relations r on tgrelid = r.oid
         where not tgisinternal and (tgenabled in ('A', 'R') or tgname like 'cellwright%')
     )
-    select sum(hashtextextended(fact, 0))::text as fingerprint from facts`;
+    select sum(hashoidextended(object, fact))::text as fingerprint from facts`;
   return (await one<{ fingerprint: string }>(cell, query)).fingerprint;
 }
 

@@ -1,10 +1,9 @@
-# The local stack in containers, for development. Every port is on loopback.
-#
-#   echo "STACK_PASSWORD=$(openssl rand -hex 16)" >> .env
-#   docker compose up --wait
+# Cellwright and the example on two cells. Every port is on loopback. See docs/deploying.md.
 name: cellwright
 
 x-password: &password ${STACK_PASSWORD:?choose a password for the databases and put it in .env}
+x-token: &token ${CELLWRIGHT_TOKEN:?choose an admin token and put it in .env}
+x-hook-secret: &hook-secret ${HOOK_SECRET:?choose a secret for the hooks and put it in .env}
 
 x-often: &often
   interval: 2s
@@ -31,7 +30,106 @@ x-valkey: &valkey
     <<: *often
     test: [CMD-SHELL, valkey-cli ping | grep -q PONG]
 
+x-image: &image
+  build: .
+  init: true
+  restart: unless-stopped
+
+x-cellwright: &cellwright
+  <<: *image
+  environment:
+    CELLWRIGHT_CONFIG: /etc/cellwright/cellwright.yml
+    CELLWRIGHT_TOKEN: *token
+    HOOK_SECRET: *hook-secret
+    STACK_PASSWORD: *password
+  volumes:
+    - ./deploy/cellwright.yml:/etc/cellwright/cellwright.yml:ro
+    - ./example/tenancy.yml:/etc/cellwright/tenancy.yml:ro
+  depends_on:
+    setup: { condition: service_completed_successfully }
+    temporal-namespace: { condition: service_completed_successfully }
+
+x-example: &example
+  <<: *image
+  volumes: ['repositories:/repositories']
+  healthcheck:
+    <<: *often
+    test: [CMD, curl, --fail, --silent, 'http://127.0.0.1:3000/healthz']
+
+x-listen: &listen
+  HOST: 0.0.0.0
+  PORT: 3000
+
 services:
+  setup:
+    <<: *cellwright
+    restart: 'no'
+    command: [sh, -ec, 'cellwright install; cellwright adopt --cell eu-1']
+    depends_on:
+      control: { condition: service_healthy }
+      postgres-eu-1: { condition: service_healthy }
+      postgres-eu-2: { condition: service_healthy }
+
+  api:
+    <<: *cellwright
+    command: [cellwright, api]
+    # Any free port, so that there can be replicas: `docker compose port api 8080` tells which.
+    ports: ['127.0.0.1::8080']
+    healthcheck:
+      <<: *often
+      test: [CMD, curl, --fail, --silent, 'http://127.0.0.1:8080/readyz']
+
+  worker:
+    <<: *cellwright
+    command: [cellwright, worker]
+
+  example-eu-1:
+    <<: *example
+    command: [node, dist/example/main.js]
+    environment:
+      <<: *listen
+      DATABASE_URL: postgres://postgres:${STACK_PASSWORD}@postgres-eu-1:5432/postgres
+      REDIS_URL: redis://default:${STACK_PASSWORD}@valkey-eu-1:6379
+      REPOSITORIES_DIR: /repositories/eu-1
+    depends_on:
+      setup: { condition: service_completed_successfully }
+      valkey-eu-1: { condition: service_healthy }
+
+  example-eu-2:
+    <<: *example
+    command: [node, dist/example/main.js]
+    environment:
+      <<: *listen
+      DATABASE_URL: postgres://postgres:${STACK_PASSWORD}@postgres-eu-2:5432/postgres
+      REDIS_URL: redis://default:${STACK_PASSWORD}@valkey-eu-2:6379
+      REPOSITORIES_DIR: /repositories/eu-2
+    depends_on:
+      setup: { condition: service_completed_successfully }
+      valkey-eu-2: { condition: service_healthy }
+
+  hooks:
+    <<: *example
+    command: [node, dist/example/hooks.js]
+    environment:
+      <<: *listen
+      HOOK_SECRET: *hook-secret
+      REPOSITORIES_DIRS: '{ "eu-1": "/repositories/eu-1", "eu-2": "/repositories/eu-2" }'
+
+  router:
+    <<: *example
+    command: [node, dist/example/router/main.js]
+    environment:
+      <<: *listen
+      CELLWRIGHT_URL: http://api:8080
+      CELLWRIGHT_TOKEN: *token
+      HOLD_MS: 20000
+    volumes: []
+    ports: ['127.0.0.1:3000:3000']
+    depends_on:
+      api: { condition: service_healthy }
+      example-eu-1: { condition: service_healthy }
+      example-eu-2: { condition: service_healthy }
+
   control:
     <<: *postgres
     ports: ['127.0.0.1:5440:5432']
@@ -40,12 +138,18 @@ services:
   postgres-eu-1:
     <<: *postgres
     ports: ['127.0.0.1:5441:5432']
-    volumes: ['postgres-eu-1:/var/lib/postgresql/data']
+    volumes:
+      - postgres-eu-1:/var/lib/postgresql/data
+      - ./example/schema.sql:/docker-entrypoint-initdb.d/1-schema.sql:ro
+      - ./deploy/seed.sql:/docker-entrypoint-initdb.d/2-seed.sql:ro
+      - ./example/seed.sql:/example/seed.sql:ro
 
   postgres-eu-2:
     <<: *postgres
     ports: ['127.0.0.1:5442:5432']
-    volumes: ['postgres-eu-2:/var/lib/postgresql/data']
+    volumes:
+      - postgres-eu-2:/var/lib/postgresql/data
+      - ./example/schema.sql:/docker-entrypoint-initdb.d/1-schema.sql:ro
 
   valkey-eu-1:
     <<: *valkey
@@ -134,6 +238,7 @@ configs:
       history.transferProcessorMaxPollRPS: [{ value: 1000 }]
 
 volumes:
+  repositories:
   control:
   postgres-eu-1:
   postgres-eu-2:

@@ -18,6 +18,7 @@ import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
 import type { Reservation } from '../domain/topology';
 import type { Departure } from '../domain/user';
+import { connectionOptions } from '../services/temporal';
 import {
   commandUpdate,
   createdSignal,
@@ -52,7 +53,7 @@ export class Workflows {
   readonly #unsuspected = new LRUCache<string, true>({ max: 1000, ttl: 1000 });
 
   constructor(private readonly config: Config['temporal']) {
-    const connection = Connection.lazy({ address: config.address });
+    const connection = Connection.lazy(connectionOptions(config));
     this.#client = new Client({ connection, namespace: config.namespace });
     // A pause runs within one workflow task, so this is how long a worker's death can lengthen it.
     this.#options = { taskQueue: config.taskQueue, workflowTaskTimeout: 4000 };

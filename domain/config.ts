@@ -18,9 +18,24 @@ const listenSchema = z
   })
   .refine(({ port }) => port <= 65535, 'expected a port up to 65535');
 
+const pem = z.string().includes('-----BEGIN ', 'expected PEM text, not the name of a file');
+
+const tlsSchema = z
+  .strictObject({
+    /** Trusted in place of the public authorities. */
+    ca: pem.optional(),
+    cert: pem.optional(),
+    key: pem.optional(),
+    /** The name in the server's certificate, if it is not the host that is dialled. */
+    serverName: z.string().min(1).optional(),
+  })
+  .refine(({ cert, key }) => !cert === !key, 'expected cert and key together');
+export type TlsConfig = z.infer<typeof tlsSchema>;
+
 const bullmqSchema = z.strictObject({
   kind: z.literal('bullmq'),
   url: redisUrl,
+  tls: tlsSchema.optional(),
   prefix: z.string().min(1).default('bull'),
   /** Where a job's data names its organization, as a dotted path. */
   organizationAt: z.string().min(1).default('meta.organizationId'),
@@ -32,6 +47,7 @@ export type BullmqConfig = z.infer<typeof bullmqSchema>;
 const sidekiqSchema = z.strictObject({
   kind: z.literal('sidekiq'),
   url: redisUrl,
+  tls: tlsSchema.optional(),
   /** Where a job's payload names its organization, as a dotted path. Its last key may contain dots. */
   organizationAt: z.string().min(1).default('meta.organization_id'),
   /** Where a cron entry does, if not there: sidekiq-cron lets an entry set arguments but no other keys. */
@@ -81,6 +97,12 @@ export const configSchema = z.strictObject({
       address: z.string().min(1).default('127.0.0.1:7233'),
       namespace: z.string().min(1).default('default'),
       taskQueue: z.string().min(1).default('cellwright'),
+      /** Turns TLS on. Checked here, since gRPC would quote a key that it cannot send. */
+      apiKey: z
+        .string()
+        .regex(/^[!-~]+$/, 'expected a key of visible ASCII characters, without spaces')
+        .optional(),
+      tls: tlsSchema.optional(),
     })
     .prefault({}),
   api: z.strictObject({

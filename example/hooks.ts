@@ -20,6 +20,7 @@ const env = z
     HOOK_SECRET: z.string(),
     /** JSON: by cell, its REPOSITORIES_DIR. */
     REPOSITORIES_DIRS: z.preprocess((text) => JSON.parse(String(text)), z.record(z.string(), z.string())),
+    HOST: z.string().default('127.0.0.1'),
     PORT: z.coerce.number().default(3100),
   })
   .parse(process.env);
@@ -116,7 +117,7 @@ app.post('/', express.text({ type: () => true }), async (request, response) => {
   response.sendStatus(await Promise.race([status, sleep(ANSWER_WITHIN_MS, 202, { ref: false })]));
 });
 
-const server = app.listen(env.PORT, '127.0.0.1', (error) => {
+const server = app.listen(env.PORT, env.HOST, (error) => {
   if (error) throw error;
   logger.info({ port: env.PORT }, 'Listening');
 });

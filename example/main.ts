@@ -23,6 +23,7 @@ const env = z
     DATABASE_URL: z.string(),
     REDIS_URL: z.string(),
     REPOSITORIES_DIR: z.string(),
+    HOST: z.string().default('127.0.0.1'),
     PORT: z.coerce.number().default(3000),
   })
   .parse(process.env);
@@ -63,7 +64,7 @@ worker.on('error', logError);
 const cron = startCron(guard, pool, connection, logError);
 const stopBackfill = startBackfill(pool, logError);
 
-const server = app.listen(env.PORT, '127.0.0.1', (error) => {
+const server = app.listen(env.PORT, env.HOST, (error) => {
   if (error) throw error;
   logger.info({ port: env.PORT }, 'Listening');
 });

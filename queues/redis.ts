@@ -1,4 +1,7 @@
 import { Redis } from 'ioredis';
+import type { QueueConfig } from '../domain/config';
+
+export type RedisServer = Pick<QueueConfig, 'url' | 'tls'>;
 
 /** Far above any command of ours, and short enough that a frozen organization is not left waiting. */
 const TIMEOUT_MS = 3000;
@@ -24,11 +27,11 @@ export class RedisConnection {
 
   constructor(
     private readonly cell: string,
-    private readonly url: string,
+    private readonly server: RedisServer,
   ) {}
 
   async use<T>(work: (client: Redis) => Promise<T>): Promise<T> {
-    const subject = `Redis of cell ${this.cell} (${new URL(this.url).host})`;
+    const subject = `Redis of cell ${this.cell} (${new URL(this.server.url).host})`;
     if (this.closed) throw new RedisError(`The connection to ${subject} was closed`);
     if (!this.client || this.client.status === 'end') this.client = this.connect();
     const client = this.client;
@@ -60,7 +63,9 @@ export class RedisConnection {
   }
 
   private connect(): Redis {
-    const client = new Redis(this.url, {
+    const { url, tls } = this.server;
+    const client = new Redis(url, {
+      ...(tls && { tls: { ca: tls.ca, cert: tls.cert, key: tls.key, servername: tls.serverName } }),
       protocol: 2,
       connectionName: 'cellwright',
       connectTimeout: TIMEOUT_MS,

@@ -12,6 +12,7 @@ import { Refusal } from '../domain/errors';
 import type { Launcher } from '../services/admission';
 import { log } from '../services/log';
 import type { Platform, Running } from '../services/platform';
+import { connectionOptions } from '../services/temporal';
 
 export async function startWorker(
   platform: Platform,
@@ -26,7 +27,8 @@ export async function startWorker(
     telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'ERROR' }), forward: {} } },
     shutdownSignals: [],
   });
-  const connection = await NativeConnection.connect({ address }).catch((cause: unknown) => {
+  const options = connectionOptions(platform.config.temporal);
+  const connection = await NativeConnection.connect(options).catch((cause: unknown) => {
     throw new Refusal('unavailable', `Cannot reach Temporal at ${address}.`, { cause });
   });
   const worker = await Worker.create({

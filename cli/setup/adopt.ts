@@ -45,6 +45,9 @@ export async function adopt(platform: Platform, cellName: string, named: string[
   refuseIfAny('organization_conflict', 'Nothing was adopted', problems);
 
   const entangled = await entangledOrganizations(cell.db, schema);
+  // Everybody's first home. Isolating it would bar its users from every other organization.
+  const { defaultOrganization } = platform.config;
+  if (defaultOrganization !== undefined) entangled.add(defaultOrganization);
   const added = await platform.control.transaction(async (tx) => {
     const unentangled = ids.filter((id) => !entangled.has(id));
     for (const id of await needingIsolation(tx, unentangled)) entangled.add(id);

@@ -12,6 +12,7 @@ const env = z
   .object({
     CELLWRIGHT_URL: z.url(),
     CELLWRIGHT_TOKEN: z.string(),
+    HOST: z.string().default('127.0.0.1'),
     PORT: count.default(8080),
     HOLD_MS: count.default(0),
     HOLD_REQUESTS: count.default(1000),
@@ -39,5 +40,5 @@ const server = createServer((request, response) => {
   if (request.url !== '/healthz') return void serve(request, response);
   response.setHeader('content-type', 'application/json').end(JSON.stringify({ held: holds.held }));
 });
-server.listen(env.PORT, '127.0.0.1', () => logger.info({ port: env.PORT }, 'Listening'));
+server.listen(env.PORT, env.HOST, () => logger.info({ port: env.PORT }, 'Listening'));
 process.once('SIGTERM', () => server.close());

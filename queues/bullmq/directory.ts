@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { escapeGlob, RedisConnection, RedisError } from '../redis';
+import { escapeGlob, RedisConnection, RedisError, type RedisServer } from '../redis';
 
 /** Tracking costs Redis a message for every write, so it stops when nobody is reading. */
 const IDLE_MS = 5 * 60_000;
@@ -18,10 +18,10 @@ export class QueueDirectory {
   constructor(
     private readonly redis: RedisConnection,
     cell: string,
-    url: string,
+    server: RedisServer,
     private readonly prefix: string,
   ) {
-    this.announcements = new RedisConnection(cell, url);
+    this.announcements = new RedisConnection(cell, server);
   }
 
   /** Includes every queue that existed when the call began. */

@@ -21,8 +21,8 @@ export class BullmqStore implements JobStore {
     private readonly cell: string,
     private readonly config: BullmqConfig,
   ) {
-    this.redis = new RedisConnection(cell, config.url);
-    this.directory = new QueueDirectory(this.redis, cell, config.url, config.prefix);
+    this.redis = new RedisConnection(cell, config);
+    this.directory = new QueueDirectory(this.redis, cell, config, config.prefix);
   }
 
   watch(organizationId: string): JobWatch {

@@ -29,7 +29,7 @@ export class SidekiqStore implements JobStore {
     private readonly cell: string,
     private readonly config: SidekiqConfig,
   ) {
-    this.redis = new RedisConnection(cell, config.url);
+    this.redis = new RedisConnection(cell, config);
   }
 
   watch(organizationId: string): JobWatch {

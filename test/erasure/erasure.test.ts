@@ -18,8 +18,9 @@ const softDelete = (id) => deployment.post(`/v1/organizations/${id}/soft-delete`
 const hardDelete = (id, body = {}) => deployment.api('POST', `/v1/organizations/${id}/hard-delete`, body);
 const ROWS = 92;
 
-test('the default organization cannot be deleted', async () => {
+test('the default organization is not isolated, and cannot be deleted', async () => {
   const id = scene.take();
+  expect(await deployment.get(`/v1/organizations/${id}`)).toMatchObject({ isolated: false });
   expect((await deployment.api('POST', `/v1/organizations/${id}/soft-delete`)).body.detail).toMatch(
     /default/,
   );

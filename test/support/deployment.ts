@@ -1,7 +1,7 @@
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client as TemporalClient, Connection } from '@temporalio/client';
@@ -81,6 +81,20 @@ export class Deployment {
   }
 
   async start(part: 'serve' | 'api' | 'worker', nodeOptions: string[] = [], onSpawn?: (child) => unknown) {
+    for (let attempt = 1; ; attempt++) {
+      const logged = existsSync(join(this.directory, 'log')) ? this.log.length : 0;
+      try {
+        return await this.#spawn(part, nodeOptions, onSpawn);
+      } catch (error) {
+        // Anybody may take the port while the API is not listening on it.
+        if (attempt === 5 || !this.log.slice(logged).includes(`:${this.port} (EADDRINUSE)`)) throw error;
+        this.port = await getPort({ host: '127.0.0.1' });
+        this.configure({ api: { ...(this.config.api as object), listen: `127.0.0.1:${this.port}` } });
+      }
+    }
+  }
+
+  async #spawn(part: string, nodeOptions: string[], onSpawn?: (child) => unknown) {
     const log = openSync(join(this.directory, 'log'), 'a');
     const child = spawn(process.execPath, [...nodeOptions, MAIN, '--config', this.configFile, part], {
       stdio: ['ignore', log, log, ...(nodeOptions.length > 0 ? ['ipc' as const] : [])],

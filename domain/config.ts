@@ -70,7 +70,6 @@ const cellSchema = z.strictObject({
   replicas: z.array(postgresUrl).default([]),
   queues: z.array(queueSchema, { error: 'expected a list of job stores; write [] if there are none' }),
 });
-export type CellConfig = z.infer<typeof cellSchema>;
 
 export const cellNameSchema = z
   .string()

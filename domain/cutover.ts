@@ -95,4 +95,3 @@ export const cutoverSchema = z
       schemaMigrations: schemaMigrationsSchema.default({}),
     }),
   );
-export type Cutover = z.infer<typeof cutoverSchema>;

@@ -5,7 +5,7 @@ import { ERROR_STATUS, type ErrorCode } from './errors';
 import { isolationPlanSchema } from './isolation';
 import { REASONS, type Reason } from './states';
 
-export const STATUSES = [
+const STATUSES = [
   'preflight',
   'copying',
   'awaiting_approval',
@@ -56,7 +56,7 @@ export function finalStatus(cause: Failure | null): FinalStatus {
 }
 
 /** How far an operation has come. It only rises, which lets a repeated step see that it is late. */
-export const STAGES = ['begun', 'capturing', 'verified', 'frozen', 'drained', 'sealed', 'synced'] as const;
+const STAGES = ['begun', 'capturing', 'verified', 'frozen', 'drained', 'sealed', 'synced'] as const;
 export type Stage = (typeof STAGES)[number];
 
 /** Decided once. After `committed` an operation only goes forward, and after `undone` only back. */
@@ -142,11 +142,11 @@ export const moveSchema = z
   .meta({ id: 'Move' });
 export type Move = z.infer<typeof moveSchema>;
 
-export const freezeSchema = z
+const freezeSchema = z
   .object({ ...common, kind: z.literal('freeze'), reason: z.enum(REASONS) })
   .meta({ id: 'Freeze' });
 
-export const erasureSchema = z
+const erasureSchema = z
   .object({
     ...common,
     kind: z.literal('erasure'),
@@ -160,7 +160,7 @@ export const erasureSchema = z
   })
   .meta({ id: 'Erasure' });
 
-export const isolationSchema = z
+const isolationSchema = z
   .object({
     ...common,
     kind: z.literal('isolation'),

@@ -3,7 +3,7 @@ import { Refusal } from '../errors';
 import { RESOURCE_ROLES } from './roles';
 
 /** Levels from a top-level group down to its deepest subgroup. A project may lie one below. */
-export const MAX_DEPTH = 20;
+const MAX_DEPTH = 20;
 
 /** What a top-level group and a personal namespace claim. */
 export const TOP_LEVEL_CLAIM = 'path';

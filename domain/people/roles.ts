@@ -15,7 +15,7 @@ export function roleAt(level: number): ResourceRole {
 }
 
 /** What can be done in a group or project, with the lowest role that may. */
-export const LOWEST_ROLE = {
+const LOWEST_ROLE = {
   see: 'minimal_access',
   read: 'guest',
   comment: 'guest',

@@ -48,7 +48,7 @@ export function organizationOf({ entityType, entityId }: Anchor, given: string |
 /** In order of precedence. */
 const CONDITIONS = ['purged', 'deleted', 'blocked', 'disabled', 'suspended'] as const;
 type Condition = (typeof CONDITIONS)[number];
-export const statusSchema = z.enum([...CONDITIONS, 'active']);
+const statusSchema = z.enum([...CONDITIONS, 'active']);
 export type Status = z.infer<typeof statusSchema>;
 
 export function statusOf(times: Record<`${Condition}At`, string | null>): Status {
@@ -87,7 +87,7 @@ export interface NamespaceRef {
 
 export const FORMATS = ['maven', 'npm', 'oci'] as const;
 export type Format = (typeof FORMATS)[number];
-export const REPOSITORY_TYPES = ['local', 'remote', 'virtual'] as const;
+const REPOSITORY_TYPES = ['local', 'remote', 'virtual'] as const;
 
 // What OCI allows in one segment of a name, which Maven and npm accept too.
 export const NAME_SEGMENT = /^[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*$/;

@@ -6,7 +6,7 @@ import { servers, until } from '../support/servers';
 
 export const PAST_THE_FENCE = 'set session_replication_role = replica; set cellwright.mover = on;';
 export const WEEK_MS = 7 * 24 * 3600 * 1000;
-export const ISSUES = 30;
+const ISSUES = 30;
 
 /** A deployment with organizations in eu-1 to take one by one, and a neighbour in each cell. */
 export function useScene(organizations: number, blueprint: Partial<Blueprint> = {}) {

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { boundaryProblems } from '../db/cell/move/references';
 import { reading } from '../db/cell/sessions';
-import { saveFindings } from '../db/control/erasures';
+import { saveFindings } from '../db/control/findings';
 import { cutTies, lockTies, surveyTies } from '../db/control/isolation';
 import { decideOutcome, reportProgress, type IsolationRecord } from '../db/control/operations';
 import { refuseIfAny } from '../domain/errors';

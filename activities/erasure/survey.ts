@@ -3,7 +3,8 @@ import pMap from 'p-map';
 import { countRows } from '../../db/cell/move/ranges';
 import { incomingProblems, unknownTypes } from '../../db/cell/move/references';
 import { reading, yieldingToDdl } from '../../db/cell/sessions';
-import { cellsLivedIn, countResidents, saveFindings } from '../../db/control/erasures';
+import { cellsLivedIn, countResidents } from '../../db/control/erasures';
+import { saveFindings } from '../../db/control/findings';
 import {
   decideOutcome,
   movesWithCopies,

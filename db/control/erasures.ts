@@ -1,34 +1,5 @@
-import type { Receipt, Tally } from '../../domain/erasure';
+import type { Receipt } from '../../domain/erasure';
 import { one, type Reader, type Session } from '../postgres';
-import type { IsolationRecord } from './operations';
-
-export interface Findings {
-  /** Removed so far. */
-  jobs?: number;
-  /** Of a dry run. */
-  plan?: Tally;
-  obstacles?: string[];
-  receipt?: Receipt;
-}
-
-export async function saveFindings(
-  control: Reader,
-  operationId: string,
-  findings: Findings | IsolationRecord['findings'],
-): Promise<void> {
-  await control.rows('update control.operations set findings = findings || $2 where id = $1', [
-    operationId,
-    findings,
-  ]);
-}
-
-export async function addErasedJobs(control: Reader, operationId: string, jobs: number): Promise<void> {
-  await control.rows(
-    `update control.operations
-     set findings = findings || jsonb_build_object('jobs', coalesce((findings -> 'jobs')::bigint, 0) + $2) where id = $1`,
-    [operationId, jobs],
-  );
-}
 
 /** The users who would go with the organization, and how many of them belong to another too. */
 export function countResidents(

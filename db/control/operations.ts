@@ -1,6 +1,5 @@
 import type { Blocker } from '../../domain/blockers';
 import { Refusal } from '../../domain/errors';
-import type { IsolationPlan } from '../../domain/isolation';
 import type { Actor } from '../../domain/lifecycle';
 import {
   finalStatus,
@@ -19,7 +18,7 @@ import {
 } from '../../domain/operation';
 import { one, type Reader, type Session } from '../postgres';
 import { audit } from './audit';
-import type { Findings } from './erasures';
+import type { ErasureFindings, IsolationFindings } from './findings';
 
 interface Stored extends OperationRef {
   epoch: number;
@@ -48,7 +47,7 @@ export interface MoveRecord extends Stored {
   purged: boolean;
 }
 
-export interface FreezeRecord extends Stored {
+interface FreezeRecord extends Stored {
   kind: 'freeze';
   options: FreezeOptions;
 }
@@ -56,13 +55,13 @@ export interface FreezeRecord extends Stored {
 export interface ErasureRecord extends Stored {
   kind: 'erasure';
   options: ErasureOptions;
-  findings: Findings;
+  findings: ErasureFindings;
 }
 
 export interface IsolationRecord extends Stored {
   kind: 'isolation';
   options: IsolationOptions;
-  findings: { plan?: IsolationPlan; obstacles?: string[] };
+  findings: IsolationFindings;
 }
 
 export type OperationRecord = MoveRecord | FreezeRecord | ErasureRecord | IsolationRecord;

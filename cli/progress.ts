@@ -27,21 +27,20 @@ export class Progress {
 
   #copied(rows: number, total: number): void {
     if (!this.#bar) {
-      const format = '  {bar} {copied} of {all} rows, {rate} rows/s, {left} s left';
+      const format = '  {bar} {copied} of {all} rows{pace}';
       this.#bar = {
         bar: new SingleBar({ format, barsize: 20, noTTYOutput: true }),
         since: performance.now(),
         from: rows,
       };
-      this.#bar.bar.start(total, rows, { copied: count(rows), all: count(total), rate: '?', left: '?' });
+      this.#bar.bar.start(total, rows, { copied: count(rows), all: count(total), pace: '' });
     }
     const { bar, since, from } = this.#bar;
     if (rows === from) return;
     const rate = ((rows - from) * 1000) / (performance.now() - since);
     bar.update(rows, {
       copied: count(rows),
-      rate: count(Math.round(rate)),
-      left: Math.ceil((total - rows) / rate),
+      pace: `, ${count(Math.round(rate))} rows/s, ${Math.ceil((total - rows) / rate)} s left`,
     });
   }
 }

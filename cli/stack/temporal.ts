@@ -18,7 +18,7 @@ const TUNING = [
   '--sqlite-pragma=synchronous=NORMAL',
 ];
 
-export async function startTemporal(options: { directory: string }): Promise<TemporalServer> {
+export async function startTemporal(options: { directory: string; untuned?: boolean }): Promise<TemporalServer> {
   const { temporal } = await findPrograms();
   const directory = await prepareDirectory(options.directory);
   const port = await choosePort(join(directory, 'port'));
@@ -37,7 +37,7 @@ export async function startTemporal(options: { directory: string }): Promise<Tem
       `--ui-port=${uiPort}`,
       `--db-filename=${join(directory, 'temporal.db')}`,
       '--dynamic-config-value=frontend.enableServerVersionCheck=false',
-      ...TUNING,
+      ...(options.untuned ? [] : TUNING),
     ],
     stopSignal: 'TERM',
     // The UI asks the front end, so one request checks both.

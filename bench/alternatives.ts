@@ -73,15 +73,23 @@ export function replications(lab: Lab): Promise<Replicated[]> {
 
 async function subscribe(lab: Lab, { 'eu-1': source, 'eu-2': destination }: Cells): Promise<void> {
   // A row filter may use only columns of the replica identity.
-  for (const table of TABLES.slice(1)) await sql(source, `alter table ${table} replica identity using index ${table}_by_tenant`);
-  await sql(source, `create publication tenant for table ${TABLES.map((it) => `${it} where (${owned(it)})`).join()}`);
+  for (const table of TABLES.slice(1))
+    await sql(source, `alter table ${table} replica identity using index ${table}_by_tenant`);
+  await sql(
+    source,
+    `create publication tenant for table ${TABLES.map((it) => `${it} where (${owned(it)})`).join()}`,
+  );
   await sql(
     destination,
     `create subscription tenant connection ${escapeLiteral(source)} publication tenant with (binary)`,
   );
   lab.defer(() => sql(destination, 'drop subscription tenant'));
   await withClient(destination, (client) =>
-    until('the first copy', async () => !(await client.query(`select from pg_subscription_rel where srsubstate <> 'r'`)).rowCount, 50),
+    until(
+      'the first copy',
+      async () => !(await client.query(`select from pg_subscription_rel where srsubstate <> 'r'`)).rowCount,
+      50,
+    ),
   );
 }
 

@@ -22,7 +22,10 @@ function bullmq(): Enqueue {
     await sleep(JOB_MS);
     await pool.query(`update notes set body = 'marked' where id = $1`, [data.noteId]);
   }
-  new Worker('notes', GUARDED ? guard.processor(mark) : mark, { connection, concurrency: 8 }).on('error', console.error);
+  new Worker('notes', GUARDED ? guard.processor(mark) : mark, { connection, concurrency: 8 }).on(
+    'error',
+    console.error,
+  );
   const queue = new Queue('notes', { connection, defaultJobOptions: { removeOnComplete: true } });
   return (organizationId, noteId) => queue.add('mark', { noteId, meta: { organizationId } });
 }

@@ -28,15 +28,27 @@ async function delayNeighbourJobs(lab: Lab, cell: CellName, { sidekiq }: Flavour
   if (sidekiq) {
     const job = { class: 'MarkWorker', queue: 'default', args: [0], 'meta.organization_id': NEIGHBOUR };
     const due = (Date.now() + DAY_MS) / 1000;
-    await lab.redis(cell).zadd('schedule', ...turns.flatMap((turn) => [due + turn, JSON.stringify({ ...job, jid: `j${turn}` })]));
+    await lab
+      .redis(cell)
+      .zadd(
+        'schedule',
+        ...turns.flatMap((turn) => [due + turn, JSON.stringify({ ...job, jid: `j${turn}` })]),
+      );
   } else {
     const job = { name: 'mark', data: { meta: { organizationId: NEIGHBOUR } } };
-    await openQueue(lab, cell).addBulk(turns.map((turn) => ({ ...job, opts: { delay: DAY_MS + turn * 1000 } })));
+    await openQueue(lab, cell).addBulk(
+      turns.map((turn) => ({ ...job, opts: { delay: DAY_MS + turn * 1000 } })),
+    );
   }
 }
 
 /** Starts one cell's application and workers, and returns its address. */
-export async function startApplication(lab: Lab, cells: Cells, cell: CellName, flavour: Flavour): Promise<string> {
+export async function startApplication(
+  lab: Lab,
+  cells: Cells,
+  cell: CellName,
+  flavour: Flavour,
+): Promise<string> {
   const { guarded, sidekiq } = flavour;
   const directory = lab.directory();
   const port = await choosePort(join(directory, 'port'));
@@ -47,7 +59,12 @@ export async function startApplication(lab: Lab, cells: Cells, cell: CellName, f
       name: 'The application',
       directory,
       command: [process.execPath, join(__dirname, 'application.js')],
-      env: { ...env, PORT: String(port), QUEUE: sidekiq ? 'sidekiq' : 'bullmq', GUARDED: guarded ? 'true' : '' },
+      env: {
+        ...env,
+        PORT: String(port),
+        QUEUE: sidekiq ? 'sidekiq' : 'bullmq',
+        GUARDED: guarded ? 'true' : '',
+      },
       stopSignal: 'TERM',
       probe: () => expectOk(`${url}/healthz`),
     }),
@@ -72,7 +89,10 @@ export async function startApplication(lab: Lab, cells: Cells, cell: CellName, f
 /** Both cells' applications, each with a backlog of the neighbour's delayed jobs. */
 export async function startApplications(lab: Lab, cells: Cells, flavour: Flavour): Promise<Cells> {
   async function start(cell: CellName): Promise<string> {
-    const [url] = await Promise.all([startApplication(lab, cells, cell, flavour), delayNeighbourJobs(lab, cell, flavour)]);
+    const [url] = await Promise.all([
+      startApplication(lab, cells, cell, flavour),
+      delayNeighbourJobs(lab, cell, flavour),
+    ]);
     return url;
   }
   const [one, two] = await Promise.all([start('eu-1'), start('eu-2')]);

@@ -49,7 +49,11 @@ const CONTENTS = [
   },
 ];
 
-export function sql<Row = Record<string, unknown>>(url: string, text: string, values?: unknown[]): Promise<Row[]> {
+export function sql<Row = Record<string, unknown>>(
+  url: string,
+  text: string,
+  values?: unknown[],
+): Promise<Row[]> {
   return withClient(url, async (client) => (await client.query(text, values)).rows as Row[]);
 }
 
@@ -84,7 +88,10 @@ export async function build(url: string, { projects, neighbourProjects }: Data):
   for (const { table, parent } of CONTENTS) {
     const keys = [['organization_id', 'organizations'], ...(parent ? [[parent.column, parent.table]] : [])];
     for (const [column, target] of keys)
-      await sql(url, `alter table ${table} add foreign key (${column}) references ${target} on delete cascade`);
+      await sql(
+        url,
+        `alter table ${table} add foreign key (${column}) references ${target} on delete cascade`,
+      );
   }
   await sql(url, 'vacuum (freeze, analyze)');
 }

@@ -32,9 +32,15 @@ export class Lab {
   /** Not `startStack`, because logical replication has to restart a cluster. */
   async start(): Promise<void> {
     const postgres = (): Promise<PostgresServer> => this.keep(startPostgres({ directory: this.directory() }));
-    const valkey = async (): Promise<string> => (await this.keep(startValkey({ directory: this.directory() }))).url;
+    const valkey = async (): Promise<string> =>
+      (await this.keep(startValkey({ directory: this.directory() }))).url;
     const [control, one, two, redis1, redis2, address] = await Promise.all([
-      postgres(), postgres(), postgres(), valkey(), valkey(), this.startTemporal(),
+      postgres(),
+      postgres(),
+      postgres(),
+      valkey(),
+      valkey(),
+      this.startTemporal(),
     ]);
     this.postgres = { control, 'eu-1': one, 'eu-2': two };
     this.valkey = { 'eu-1': redis1, 'eu-2': redis2 };

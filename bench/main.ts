@@ -8,6 +8,7 @@ import { commands } from './cases/commands';
 import { erasure } from './cases/erasure';
 import { fence } from './cases/fence';
 import { memory, neighbours, pause, pauseVariants, wholeMove } from './cases/moving';
+import { people } from './cases/people';
 import { requests } from './cases/requests';
 import { Lab } from './lab';
 import { timed } from './measure';
@@ -25,6 +26,7 @@ const CASES: Record<string, (lab: Lab) => Promise<Row[]>> = {
   neighbours,
   requests,
   commands,
+  people,
 };
 
 function positive(text: string): number {

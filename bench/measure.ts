@@ -32,7 +32,9 @@ export async function interleave(
   await ours();
   await theirs();
   const results = await repeat(pairs, async (turn) =>
-    turn % 2 ? { ours: await ours(), theirs: await theirs() } : { theirs: await theirs(), ours: await ours() },
+    turn % 2
+      ? { ours: await ours(), theirs: await theirs() }
+      : { theirs: await theirs(), ours: await ours() },
   );
   return [median(results.map((it) => it.ours)), median(results.map((it) => it.theirs))];
 }

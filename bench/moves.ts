@@ -42,7 +42,12 @@ export function measureMoves(lab: Lab, series: Series): Promise<Measured[]> {
     if (extras) await Promise.all(CELLS.map((cell) => extend(cells[cell], extras)));
     const addresses = await startApplications(lab, cells, { guarded: true, sidekiq });
     const temporalAddress = series.untuned ? await lab.startTemporal(true) : undefined;
-    const product = await launch(lab, cells, { extras, addresses, temporalAddress, queue: sidekiq && 'sidekiq' });
+    const product = await launch(lab, cells, {
+      extras,
+      addresses,
+      temporalAddress,
+      queue: sidekiq && 'sidekiq',
+    });
     const router = await lab.keep(startRouter(lab.directory(), product, { HOLD_MS: '120000' }));
 
     return repeat(count, async (turn) => {
@@ -66,9 +71,19 @@ export function measureMoves(lab: Lab, series: Series): Promise<Measured[]> {
       await writer.verify(cells[writing === MOVER ? to : 'eu-1']);
 
       const pauseMs = writer.longestGap(startedAt);
-      announce(`  move to ${to}: ${duration(wholeMs)}, longest gap ${duration(pauseMs)}, own account ${move.pauseMs} ms`);
+      announce(
+        `  move to ${to}: ${duration(wholeMs)}, longest gap ${duration(pauseMs)}, own account ${move.pauseMs} ms`,
+      );
       const { writes } = writer;
-      return { outward, rows: move.rows, startedAt, wholeMs, pauseMs, writes, peakMegabytes: product.peakMegabytes() };
+      return {
+        outward,
+        rows: move.rows,
+        startedAt,
+        wholeMs,
+        pauseMs,
+        writes,
+        peakMegabytes: product.peakMegabytes(),
+      };
     });
   });
 }

@@ -45,7 +45,11 @@ export async function configure(lab: Lab, cells: Cells, blueprint: Blueprint = {
     cells: Object.fromEntries(
       CELLS.map((cell) => [
         cell,
-        { database: cells[cell], address: addresses?.[cell], queues: [{ kind: queue, url: lab.valkey[cell] }] },
+        {
+          database: cells[cell],
+          address: addresses?.[cell],
+          queues: [{ kind: queue, url: lab.valkey[cell] }],
+        },
       ]),
     ),
   };
@@ -62,7 +66,10 @@ export async function configure(lab: Lab, cells: Cells, blueprint: Blueprint = {
       const { stdout } = await run(process.execPath, [CLI, '--config', configFile, '--json', ...args], {
         maxBuffer: Infinity,
       }).catch((error: Error & { code: number; stdout: string; stderr: string }) => {
-        throw Object.assign(new Error(`cellwright ${args[0]} exited with ${error.code}:\n${error.stdout}${error.stderr}`), { exitCode: error.code });
+        throw Object.assign(
+          new Error(`cellwright ${args[0]} exited with ${error.code}:\n${error.stdout}${error.stderr}`),
+          { exitCode: error.code },
+        );
       });
       return JSON.parse(stdout) as Answer;
     },

@@ -29,7 +29,12 @@ function faster(ours: number, theirs: number, times?: number): Verdict {
 }
 
 export function against(what: string, ours: number, rival: string, theirs: number, times?: number): Row {
-  return { what, ours: duration(ours), beside: `${rival}: ${duration(theirs)}`, ...faster(ours, theirs, times) };
+  return {
+    what,
+    ours: duration(ours),
+    beside: `${rival}: ${duration(theirs)}`,
+    ...faster(ours, theirs, times),
+  };
 }
 
 export function within(ours: number, usual: number, times?: number): Verdict {
@@ -41,7 +46,12 @@ export function under(what: string, ms: number, limitMs: number): Row {
   return { what, ours: duration(ms), target: `< ${duration(limitMs)}`, met: ms < limitMs };
 }
 
-export function throughput(what: string, rival: string, [ours, theirs]: [number, number], percent: number): Row {
+export function throughput(
+  what: string,
+  rival: string,
+  [ours, theirs]: [number, number],
+  percent: number,
+): Row {
   const share = (100 * ours) / theirs;
   return {
     what,
@@ -55,7 +65,9 @@ export function throughput(what: string, rival: string, [ours, theirs]: [number,
 
 export async function describeMachine(): Promise<string> {
   const versions = Object.values(await findPrograms()).map((program) =>
-    execFileSync(program, ['--version'], { encoding: 'utf8' }).replace(/ sha=.*/, '').trim(),
+    execFileSync(program, ['--version'], { encoding: 'utf8' })
+      .replace(/ sha=.*/, '')
+      .trim(),
   );
   const hardware = `${availableParallelism()} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GB`;
   return [hardware, type(), `Node ${process.version}`, ...versions].join('; ');

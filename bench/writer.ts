@@ -56,16 +56,23 @@ export class Writer {
   /** Of the gaps between acknowledgements that end after `since`. */
   longestGap(since: number): number {
     const times = this.writes.map((write) => write.acknowledgedAt);
-    return times.reduce((longest, at, n) => (at > since ? Math.max(longest, at - (times[n - 1] ?? since)) : longest), 0);
+    return times.reduce(
+      (longest, at, n) => (at > since ? Math.max(longest, at - (times[n - 1] ?? since)) : longest),
+      0,
+    );
   }
 
   /** Stops, and throws unless every request succeeded, every write is in `database` and every job ran there. */
   async verify(database: string): Promise<void> {
     await this.stop();
-    if (this.errors.length > 0) throw new Error(`${this.errors.length} WRITES FAILED.`, { cause: this.errors[0] });
+    if (this.errors.length > 0)
+      throw new Error(`${this.errors.length} WRITES FAILED.`, { cause: this.errors[0] });
     const missing = async (writes: Write[], body: string): Promise<number> => {
       const query = 'select from notes where id = any($1) and organization_id = $2 and body like $3';
-      return writes.length - (await sql(database, query, [writes.map(({ id }) => id), this.organizationId, body])).length;
+      return (
+        writes.length -
+        (await sql(database, query, [writes.map(({ id }) => id), this.organizationId, body])).length
+      );
     };
     const lost = await missing(this.writes, '%');
     if (lost > 0) throw new Error(`LOST ${lost} of ${this.writes.length} acknowledged writes.`);

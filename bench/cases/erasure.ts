@@ -20,7 +20,9 @@ export async function erasure(lab: Lab): Promise<Row[]> {
       const cells = await lab.cells(lab.data(5));
       const product = await launch(lab, cells);
       await product.cli('org', 'soft-delete', MOVER, '--with-contents');
-      return timeErasure(cells['eu-1'], () => product.cli('org', 'hard-delete', MOVER, '--yes', '--with-contents'));
+      return timeErasure(cells['eu-1'], () =>
+        product.cli('org', 'hard-delete', MOVER, '--yes', '--with-contents'),
+      );
     }),
     cascade: await lab.scope(async () => {
       const url = await lab.copyOf('eu-1', lab.data(5));

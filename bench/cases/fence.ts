@@ -36,7 +36,11 @@ export async function fence(lab: Lab): Promise<Row[]> {
     return Number(/^tps = ([\d.]+)/m.exec(stdout)![1]);
   }
   async function row(state: string, percent: number): Promise<Row> {
-    const rates = await interleave(PAIRS_PER_RUN * lab.settings.runs, () => rate(cells['eu-1']), () => rate(bare));
+    const rates = await interleave(
+      PAIRS_PER_RUN * lab.settings.runs,
+      () => rate(cells['eu-1']),
+      () => rate(bare),
+    );
     return throughput(`Write-only pgbench, ${state}`, 'No triggers', rates, percent);
   }
 

@@ -22,7 +22,8 @@ let replicated: Promise<Replicated[]> | undefined;
 /** Ten moves at the default of three runs. */
 const plain = (lab: Lab): Promise<Measured[]> =>
   (plainMoves ??= measureMoves(lab, { count: Math.floor((lab.settings.runs * 10) / 3) }));
-const large = (lab: Lab): Promise<Measured[]> => (largeMoves ??= measureMoves(lab, { count: 1, millions: 10 }));
+const large = (lab: Lab): Promise<Measured[]> =>
+  (largeMoves ??= measureMoves(lab, { count: 1, millions: 10 }));
 const replication = async (lab: Lab, figure: keyof Replicated): Promise<number> =>
   median((await (replicated ??= replications(lab))).map((it) => it[figure]));
 const medianPause = (moves: Measured[]): number => median(moves.map(({ pauseMs }) => pauseMs));
@@ -35,24 +36,38 @@ export async function pause(lab: Lab): Promise<Row[]> {
   return [
     under(`${what}, median`, ours, 400),
     under(`${what}, worst of ${moves.length}`, moves.at(-1)!.pauseMs, 1000),
-    against(what, ours, 'Logical replication, checksum while frozen', await replication(lab, 'verifiedPauseMs'), 8),
+    against(
+      what,
+      ours,
+      'Logical replication, checksum while frozen',
+      await replication(lab, 'verifiedPauseMs'),
+      8,
+    ),
     against(what, ours, 'Logical replication, unverified', await replication(lab, 'unverifiedPauseMs')),
   ];
 }
 
 async function besidePlain(lab: Lab, what: string, moves: Measured[], times?: number): Promise<Row> {
   const [ours, usual] = [medianPause(moves), medianPause(await plain(lab))];
-  return { what: `Pause, ${what}`, ours: duration(ours), beside: `1 M rows: ${duration(usual)}`, ...within(ours, usual, times) };
+  return {
+    what: `Pause, ${what}`,
+    ours: duration(ours),
+    beside: `1 M rows: ${duration(usual)}`,
+    ...within(ours, usual, times),
+  };
 }
 
 async function variant(lab: Lab, what: string, series: Partial<Series>, times?: number): Promise<Row[]> {
-  return [await besidePlain(lab, what, await measureMoves(lab, { count: lab.settings.runs, ...series }), times)];
+  return [
+    await besidePlain(lab, what, await measureMoves(lab, { count: lab.settings.runs, ...series }), times),
+  ];
 }
 
 export const pauseVariants: Record<string, (lab: Lab) => Promise<Row[]>> = {
   'pause-10m': async (lab) => [await besidePlain(lab, '10 M rows', await large(lab), 1.5)],
   'pause-tables': (lab) => variant(lab, '1,000 tables', { extras: { tables: lab.scaled(1000) } }, 1.5),
-  'pause-organizations': (lab) => variant(lab, '100,000 organizations', { extras: { organizations: lab.scaled(100_000) } }, 1.5),
+  'pause-organizations': (lab) =>
+    variant(lab, '100,000 organizations', { extras: { organizations: lab.scaled(100_000) } }, 1.5),
   'pause-untuned': (lab) => variant(lab, 'untuned Temporal', { untuned: true }, 2),
   'pause-sidekiq': (lab) => variant(lab, 'Sidekiq with the middleware', { sidekiq: 'middleware' }, 2),
   // It waits for heartbeats, so a second run would tell little.
@@ -61,7 +76,8 @@ export const pauseVariants: Record<string, (lab: Lab) => Promise<Row[]>> = {
 
 export async function wholeMove(lab: Lab): Promise<Row[]> {
   const ours = median((await plain(lab)).filter(({ outward }) => outward).map(({ wholeMs }) => wholeMs));
-  const copy = async (tuned: boolean): Promise<number> => median(await repeat(lab.settings.runs, () => runbook(lab, tuned)));
+  const copy = async (tuned: boolean): Promise<number> =>
+    median(await repeat(lab.settings.runs, () => runbook(lab, tuned)));
   const what = 'Whole move, 1 M rows, checks included';
   return [
     against(what, ours, '`COPY` runbook, frozen throughout', await copy(false), 2.5),
@@ -80,16 +96,25 @@ export async function neighbours(lab: Lab): Promise<Row[]> {
   });
   function p99({ writes }: Measured, from: number, ms: number): number {
     const sent = writes.filter(({ sentAt }) => sentAt >= from && sentAt < from + ms);
-    return quantile(sent.map((it) => it.acknowledgedAt - it.sentAt), 0.99);
+    return quantile(
+      sent.map((it) => it.acknowledgedAt - it.sentAt),
+      0.99,
+    );
   }
   const moving = median(moves.map((it) => p99(it, it.startedAt, it.wholeMs)));
   const quiet = median(moves.map((it) => p99(it, it.startedAt - QUIET_MS, QUIET_MS)));
   const what = `Neighbour's p99 write, move at ${count(rate)} rows/s`;
-  return [{ what, ours: duration(moving), beside: `No move: ${duration(quiet)}`, ...within(moving, quiet, 2) }];
+  return [
+    { what, ours: duration(moving), beside: `No move: ${duration(quiet)}`, ...within(moving, quiet, 2) },
+  ];
 }
 
 export async function memory(lab: Lab): Promise<Row[]> {
-  const values = await measureMoves(lab, { count: 1, millions: 0.01, extras: { largeValues: lab.scaled(60) } });
+  const values = await measureMoves(lab, {
+    count: 1,
+    millions: 0.01,
+    extras: { largeValues: lab.scaled(60) },
+  });
   return Object.entries({ '10 M rows': await large(lab), '10 MB values': values }).map(([what, [move]]) => ({
     what: `Peak service memory, ${what}`,
     ours: `${Math.round(move!.peakMegabytes)} MB`,

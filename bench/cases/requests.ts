@@ -12,7 +12,11 @@ const PAIRS_PER_RUN = 4;
 const ORGANIZATIONS = 1000;
 
 /** Returns a function that measures the requests a second of one short burst. */
-function bursts(lab: Lab, origin: string, next: (turn: number) => Dispatcher.RequestOptions): () => Promise<number> {
+function bursts(
+  lab: Lab,
+  origin: string,
+  next: (turn: number) => Dispatcher.RequestOptions,
+): () => Promise<number> {
   const pool = new Pool(origin, { connections: CONNECTIONS });
   lab.defer(() => pool.close());
   return async () => {
@@ -46,7 +50,11 @@ export async function requests(lab: Lab): Promise<Row[]> {
       headers: { authorization: `Bearer ${token}` },
     }));
   const guarded = await interleave(pairs, post('guarded'), post('bare'));
-  const classify = await interleave(pairs, get(apiUrl, '/v1/topology/classify?type=organization&value='), get(application, '/lookup?id='));
+  const classify = await interleave(
+    pairs,
+    get(apiUrl, '/v1/topology/classify?type=organization&value='),
+    get(application, '/lookup?id='),
+  );
   return [
     throughput('Guarded request', 'Bare Express route', guarded, 95),
     throughput('Topology classify', 'One-query Express route', classify, 90),

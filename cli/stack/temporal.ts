@@ -18,7 +18,10 @@ const TUNING = [
   '--sqlite-pragma=synchronous=NORMAL',
 ];
 
-export async function startTemporal(options: { directory: string; untuned?: boolean }): Promise<TemporalServer> {
+export async function startTemporal(options: {
+  directory: string;
+  untuned?: boolean;
+}): Promise<TemporalServer> {
   const { temporal } = await findPrograms();
   const directory = await prepareDirectory(options.directory);
   const port = await choosePort(join(directory, 'port'));

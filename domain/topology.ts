@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { PATH_CLAIM } from './organization';
+import { TOP_LEVEL_CLAIM } from './people/resource';
 
 export const routeSchema = z
   .object({
@@ -12,7 +14,7 @@ export const routeSchema = z
 export type Route = z.infer<typeof routeSchema>;
 
 /** Claims of these types follow records that Cellwright keeps itself. */
-const OWN_TYPES = ['organization', 'path', 'username', 'email', 'registry_slug'];
+const OWN_TYPES = ['organization', PATH_CLAIM, TOP_LEVEL_CLAIM, 'username', 'email', 'registry_slug'];
 
 const typeSchema = z
   .string()

@@ -33,7 +33,7 @@ test('a batch is claimed whole or not at all, and only its holder releases it', 
   expect((await send(theirs, 'claims', 'host', 'free', 'ÉMILE')).status).toBe(200);
 });
 
-test.each(['organization', 'path', 'username', 'email'])(
+test.each(['organization', 'organization_path', 'path', 'username', 'email', 'registry_slug'])(
   "the type %s is not an application's",
   async (type) => {
     for (const action of ['claims', 'claims/release'])

@@ -6,6 +6,7 @@ import {
   DECISIONS,
   isFinal,
   operationSchema,
+  workflowIdOf,
   type OperationKind,
 } from '../../domain/operation';
 import { abortOperation } from '../../services/admission';
@@ -15,7 +16,10 @@ import { checkOperation } from '../terminated';
 export const operationParams = z.object({ id: z.guid('expected the id of a move or other operation') });
 
 async function abort(operation: OperationRecord, context: Context): Promise<void> {
-  if ((await abortOperation(operation, context)) === 'committed') {
+  // An abort is also what revives a terminated workflow. Past the point of no return, that finishes its work.
+  const revives =
+    operation.kind !== 'erasure' && (await context.workflows.wasTerminated(workflowIdOf(operation)));
+  if ((await abortOperation(operation, context)) === 'committed' && !revives) {
     throw new Refusal(
       'decision_not_expected',
       `It is too late to abort: the ${operation.kind} is finishing.`,

@@ -19,6 +19,11 @@ import { columns, count, EXIT, note } from '../output';
 export async function conclude(cli: Cli, api: ApiClient, id: string, wanted: Status = 'done'): Promise<void> {
   const operation = await follow(api, id, cli.interactive);
   cli.print(operation, describe(operation));
+  // The API accepts an abort that cannot undo only in order to revive a terminated workflow.
+  if (wanted === 'aborted' && operation.status === 'done')
+    return note(
+      `The ${operation.kind} was past undoing when its workflow was terminated, so it has been finished.`,
+    );
   const answers = ANSWERS[operation.status];
   if (answers) note(`Waiting for an operator: cellwright moves ${answers.join('|')} ${id}`);
   process.exitCode = answers ? EXIT.waiting : operation.status === wanted ? EXIT.done : EXIT.failed;

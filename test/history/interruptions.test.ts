@@ -78,6 +78,25 @@ describe('after a terminate, the advised command', () => {
     expect(await tryWrite(deployment, 'eu-1', id)).toBe('written');
   });
 
+  test('finishes a move that had flipped, and says so', async () => {
+    const id = scene.take();
+    await deployment.sql(
+      'control',
+      `create function not_yet() returns trigger language plpgsql as $$ begin raise serialization_failure; end $$;
+       create trigger not_yet before update of finished_at on control.operations
+         for each row when (new.organization_id = '${id}') execute function not_yet()`,
+    );
+    const move = await deployment.startMove(id, { autoApprove: true });
+    await until(async () => (await scene.organization(id)).cell === 'eu-2');
+    expect((await deployment.api('POST', `/v1/moves/${move.id}/abort`)).body.detail).toContain('too late');
+    const command = deployment.cli(...(await terminate(move.workflowId, `/v1/moves/${move.id}`)));
+    await until(async () => (await (await handleOf(move.workflowId)).describe()).status.name === 'RUNNING');
+    await deployment.sql('control', 'drop function not_yet cascade');
+    expect(await command).toMatchObject({ code: 0, stderr: expect.stringContaining('has been finished') });
+    await scene.expectMoved(move);
+    expect(await tryWrite(deployment, 'eu-2', id)).toBe('written');
+  });
+
   test('finishes an erasure', async () => {
     const id = scene.take();
     await deployment.post(at(id, 'soft-delete'));

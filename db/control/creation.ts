@@ -28,8 +28,9 @@ export async function insertOrganization(tx: Session, id: string, cell: string):
 export async function addFirstOwner(tx: Session, organizationId: string, userId: number): Promise<void> {
   const added = await tx.run(
     `insert into control.organization_users (organization_id, user_id, role)
-     select $1, id, 'owner' from control.users where id = $2`,
+     select $1, id, 'owner' from control.users where id = $2 and kind = 'human'`,
     [organizationId, userId],
   );
-  if (added === 0) throw new Refusal('invalid_request', `There is no user ${userId} to own it.`);
+  if (added === 0)
+    throw new Refusal('invalid_request', `There is no user ${userId} to own it, or that is a bot.`);
 }

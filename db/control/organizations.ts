@@ -44,6 +44,12 @@ export async function getOrganization(control: Reader, id: string): Promise<Orga
   throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
 }
 
+/** SQL for whether an organization is hidden from all but its owners. */
+export function isDeleted(id: string): string {
+  const states = [stateNumber('soft_deleted'), stateNumber('deletion_in_progress')];
+  return `(select state in (${states.join(', ')}) from control.organizations where id = ${id})`;
+}
+
 export interface OrganizationFilter {
   cell?: string;
   state?: State;
@@ -59,15 +65,14 @@ export function listOrganizations(
   filter: OrganizationFilter,
 ): Promise<OrganizationRecord[]> {
   const { cell, state, userId, cursor = '0', limit } = filter;
-  const deleted = [stateNumber('soft_deleted'), stateNumber('deletion_in_progress')];
   return select(
     control,
     `($1::text is null or cell = $1) and ($2::int is null or state = $2)
      and ($3::bigint is null or exists (select from control.organization_users u
        where u.organization_id = o.id and u.user_id = $3 and u.state = 'active'
-         and (u.role = 'owner' or o.state <> all ($4))))
-     and position > $5 order by position limit $6`,
-    [cell, state && stateNumber(state), userId, deleted, cursor, limit],
+         and (u.role = 'owner' or not ${isDeleted('o.id')})))
+     and position > $4 order by position limit $5`,
+    [cell, state && stateNumber(state), userId, cursor, limit],
   );
 }
 

@@ -2,7 +2,7 @@ import { until } from '../support/servers';
 import { addUser } from '../support/users';
 import { useScene } from './scene';
 
-const { deployment, take } = useScene(17);
+const { deployment, take } = useScene(20);
 const code = async (answer) => (await answer).body.code;
 const gone = (path) => until(async () => (await deployment.api('GET', path)).status === 404, `${path} to go`);
 
@@ -102,6 +102,61 @@ test('invitations and requests grant nothing until answered, and join the organi
   expect(await code(owner.api('PATCH', `${url}/settings`, { visibility: 'private' }))).toBe(
     'visibility_conflict',
   );
+});
+
+test('an invitation to an address neither lowers a role, overrules a later one, nor tells whose address it is', async () => {
+  const [{ id, at, owner, create, grant }, other] = [await take(), await take()];
+  const [user, group] = [await addUser(deployment, id), await create('group')];
+  const invite = ({ username }, role) =>
+    deployment.post(`${at(group)}/invitations`, { role, email: `${username}@example.com` });
+  const accept = () => user.api('POST', `/v1/users/${user.id}/invitations/${group.id}/accept`);
+  await grant(group, user, { role: 'developer' });
+  await invite(user, 'guest');
+  expect((await accept()).body.role).toBe('developer');
+  await invite(user, 'maintainer');
+  expect((await accept()).body.role).toBe('maintainer');
+  await invite(user, 'owner');
+  await grant(group, user, { role: 'guest' });
+  expect((await accept()).status).toBe(404);
+
+  await other.isolate();
+  await invite(other.owner, 'guest');
+  expect((await owner.api('DELETE', `${at(group)}/members/${other.owner.id}`)).body).toEqual({
+    deleted: false,
+  });
+  expect((await deployment.get(`${at(group)}/invitations`)).items).toHaveLength(1);
+});
+
+test('a bot owns no new organization, and a deleted one shows a member nothing that it holds', async () => {
+  const { id, url, at, create, grant } = await take();
+  const bot = await deployment.post(`${url}/bots`, { alias: 'founder' });
+  await expect(deployment.post('/v1/organizations', { path: 'by-a-bot', ownerId: bot.id })).rejects.toThrow(
+    'a bot',
+  );
+
+  const [user, joined, offered] = [
+    await addUser(deployment, id),
+    await create('group'),
+    await create('group'),
+  ];
+  await grant(joined, user, { role: 'guest' });
+  await deployment.post(`${at(offered)}/invitations`, { role: 'guest', username: user.username });
+  const namespace = await deployment.post('/v1/registry/namespaces', {
+    slug: 'hidden',
+    platform: 'gitlab',
+    entityType: 'organization',
+    entityId: id,
+    billingEntityType: 'organization',
+    billingEntityId: id,
+  });
+  const seen = async () => [
+    (await user.api('GET', `/v1/users/${user.id}/memberships`)).body.items.length,
+    (await user.api('GET', `/v1/users/${user.id}/invitations`)).body.items.length,
+    (await user.api('GET', `/v1/registry/namespaces/${namespace.id}/repositories`)).status,
+  ];
+  expect(await seen()).toEqual([2, 1, 200]);
+  await deployment.post(`${url}/soft-delete`, { withContents: true });
+  expect(await seen()).toEqual([0, 0, 404]);
 });
 
 test('nobody is found or added across an isolated boundary, but an admin can re-home them', async () => {

@@ -18,6 +18,7 @@ import { findResource } from '../../../db/control/people/resources';
 import type { Reader, Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { membershipSchema } from '../../../domain/people/resource';
+import { LEVELS } from '../../../domain/people/roles';
 import { emailSchema, usernameSchema } from '../../../domain/user';
 import { pageById, pageOf, pageQuery, paginate } from '../../pages';
 import { route, type Context } from '../../route';
@@ -151,7 +152,11 @@ export const invitationRoutes = [
     handle: ({ params }, context) =>
       respond(context, params, async (tx, _, invitation) => {
         const candidate = await requireJoinable(tx, invitation.organizationId, params, true);
-        return admit(tx, (await findResource(tx, params.resourceId))!, candidate, invitation, context.actor);
+        const held = await findResourceMembership(tx, params.resourceId, params.userId);
+        // Whoever invited an address may not have known that it is a member's.
+        const grant =
+          held?.state === 'active' && LEVELS[held.role] >= LEVELS[invitation.role] ? held : invitation;
+        return admit(tx, (await findResource(tx, params.resourceId))!, candidate, grant, context.actor);
       }),
   }),
 

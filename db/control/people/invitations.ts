@@ -1,6 +1,7 @@
 import type { Grant } from '../../../domain/people/resource';
 import { LEVELS, roleAt } from '../../../domain/people/roles';
 import type { Reader, Session } from '../../postgres';
+import { isDeleted } from '../organizations';
 import { isClosed } from './settings';
 
 type Stored<Shown extends Grant> = Omit<Shown, 'role'> & { role: number };
@@ -65,7 +66,7 @@ export async function listReceived(
        select resource_id, role, custom_role_id from control.memberships where user_id = u.id and state = 'invited'
        union all select resource_id, role, custom_role_id from control.invitations where email = lower(u.email)
      ) i join control.resources r on r.id = i.resource_id
-     where u.id = $1 and r.id > $2 and coalesce(
+     where u.id = $1 and r.id > $2 and not ${isDeleted('r.organization_id')} and coalesce(
        (select state = 'active' from control.organization_users where organization_id = r.organization_id and user_id = $1),
        not ${isClosed('r.organization_id')} and not ${isClosed('u.home_organization_id')})
      order by r.id, i.role desc limit $3`,

@@ -5,6 +5,7 @@ import type { Grant, Membership, Resource } from '../../../domain/people/resourc
 import type { Reader, Session } from '../../postgres';
 import { audit } from '../audit';
 import { addMember } from '../users';
+import { withdrawInvitations } from './invitations';
 import { saveMembership } from './memberships';
 import { isClosed } from './settings';
 
@@ -64,5 +65,7 @@ export async function admit(
     actor,
     details: { userId, resourceId, role, customRoleId },
   });
+  // An older invitation to their address would let them overrule this role.
+  await withdrawInvitations(tx, resourceId, userId);
   return saveMembership(tx, resource, userId, { role, customRoleId, state: 'active' });
 }

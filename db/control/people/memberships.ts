@@ -1,6 +1,7 @@
 import type { Grant, Membership, Resource } from '../../../domain/people/resource';
 import { LEVELS, roleAt } from '../../../domain/people/roles';
 import type { Reader, Session } from '../../postgres';
+import { isDeleted } from '../organizations';
 import { withdrawInvitations } from './invitations';
 
 async function select(control: Reader, where: string, values: unknown[]): Promise<Membership[]> {
@@ -28,7 +29,7 @@ export interface MembershipFilter extends Partial<
   limit: number;
 }
 
-/** Leaves out those of users who are banned or being removed. */
+/** Leaves out those of users who are banned or being removed, and a user's own in deleted organizations. */
 export function listMemberships(control: Reader, filter: MembershipFilter): Promise<Membership[]> {
   const { organizationId, resourceId, userId, state, cursor = '0', limit } = filter;
   return select(
@@ -37,6 +38,7 @@ export function listMemberships(control: Reader, filter: MembershipFilter): Prom
      and ($3::bigint is null or user_id = $3) and ($4::text is null or state = $4)
      and not exists (select from control.organization_users u
        where u.organization_id = m.organization_id and u.user_id = m.user_id and u.state <> 'active')
+     and ($3::bigint is null or not ${isDeleted('m.organization_id')})
      and id > $5 order by m.id limit $6`,
     [organizationId, resourceId, userId, state, cursor, limit],
   );
@@ -59,11 +61,9 @@ export async function saveMembership(
 
 /** An invitation to their address goes too, or it would let them back in. */
 export async function deleteMembership(tx: Session, resourceId: number, userId: number): Promise<boolean> {
+  const query = 'delete from control.memberships where resource_id = $1 and user_id = $2';
+  // For a stranger nothing may change, or a vanished invitation would tell whose address it was.
+  if ((await tx.run(query, [resourceId, userId])) === 0) return false;
   await withdrawInvitations(tx, resourceId, userId);
-  return (
-    (await tx.run('delete from control.memberships where resource_id = $1 and user_id = $2', [
-      resourceId,
-      userId,
-    ])) > 0
-  );
+  return true;
 }

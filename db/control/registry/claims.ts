@@ -2,6 +2,7 @@ import { Refusal } from '../../../domain/errors';
 import type { Anchor, Draft, NamespaceRef } from '../../../domain/registry/namespace';
 import type { Role } from '../../../domain/user';
 import { exists, isoTime, type Reader, type Session } from '../../postgres';
+import { isDeleted } from '../organizations';
 
 const TABLE = 'control.registry_claims';
 
@@ -14,7 +15,7 @@ export interface SlugClaim extends NamespaceRef {
   cell: string;
   address: string | null;
   epoch: number;
-  /** Of the user who was asked about, unless they are banned, blocked or being removed. */
+  /** Of the user who was asked about, unless they are banned, blocked, being removed or may not see the organization. */
   role: Role | null;
 }
 
@@ -29,7 +30,8 @@ async function find(
        cell, address, epoch::float8,
        (select role from control.organization_users m join control.users u on u.id = user_id
          where m.organization_id = c.organization_id and user_id = $2
-           and m.state = 'active' and u.state = 'active') as role
+           and m.state = 'active' and u.state = 'active'
+           and (role = 'owner' or not ${isDeleted('c.organization_id')})) as role
      from ${TABLE} c join control.routes using (organization_id) join control.cells on name = cell
      where ${where} order by id limit 1`,
     [value, userId],

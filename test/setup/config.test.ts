@@ -34,3 +34,13 @@ test.each([
   expect(error).toMatchObject({ code: 'invalid_configuration', message: expect.stringMatching(cause) });
   expect(error.message).not.toContain('hunter2');
 });
+
+test.each([
+  ['apiKey: "hunter2\\n"', 'temporal.apiKey: expected a key of visible ASCII'],
+  ['tls: { ca: hunter2.crt }', 'temporal.tls.ca: expected PEM text'],
+  ['tls: { key: -----BEGIN hunter2 }', 'temporal.tls: expected cert and key together'],
+])('refuses the credential %s without quoting it', async (setting, problem) => {
+  const { message } = await load(`${GOOD}temporal: { ${setting} }`).catch((error) => error);
+  expect(message).toContain(problem);
+  expect(message).not.toContain('hunter2');
+});

@@ -6,7 +6,7 @@ import type { Session } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import { hasReached, isFinal, type Failure, type OperationRef } from '../domain/operation';
 import { describeFailure } from '../services/failure';
-import { log } from '../services/log';
+import { log, logAbout } from '../services/log';
 import type { Platform } from '../services/platform';
 
 /** One try at one step of an operation. */
@@ -48,14 +48,20 @@ export async function runActivity<T>(
   const { isLocal, activityType: step, attempt } = context.info;
   const over = new AbortController();
   const heartbeat = isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const subject = {
+    organization_id: organizationId,
+    correlation_id: context.info.workflowExecution?.workflowId,
+  };
   try {
-    return await work(AbortSignal.any([context.cancellationSignal, over.signal]));
+    return await logAbout(subject, () => work(AbortSignal.any([context.cancellationSignal, over.signal])));
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     const failure = describeFailure(error);
-    log[failure.code === 'operation_ended' ? 'info' : 'error'](
-      { organizationId, step, attempt, ...failure },
-      'step failed',
+    logAbout(subject, () =>
+      log[failure.code === 'operation_ended' ? 'info' : 'error'](
+        { step, attempt, ...failure },
+        'step failed',
+      ),
     );
     const verdict = await onFailure(failure, attempt);
     const nonRetryable = verdict ? verdict === 'give up' : failure.code !== 'unavailable';

@@ -1,5 +1,6 @@
 import type { OperationRef } from '../domain/operation';
 import type { Launcher } from '../services/admission';
+import { logAbout } from '../services/log';
 import type { Platform } from '../services/platform';
 import { attemptStep, requireUndecided, runActivity, type Attempt } from './attempt';
 import { settleClaims } from './claims';
@@ -111,7 +112,9 @@ export function createActivities(platform: Platform, workflows: Launcher): Activ
   const ofOperation =
     (step: Step<Attempt>, canBeUndone = false): Step<OperationRef> =>
     (ref, ...rest) =>
-      attemptStep(platform, ref, (attempt) => step(attempt, ...rest), canBeUndone);
+      logAbout({ correlation_id: ref.id }, () =>
+        attemptStep(platform, ref, (attempt) => step(attempt, ...rest), canBeUndone),
+      );
   const whileUndecided = (step: Step<Attempt>): Step<OperationRef> =>
     ofOperation(async (attempt, ...rest) => {
       if (attempt.operation.outcome === 'committed') return [];

@@ -17,11 +17,13 @@ import type { Attempt } from './attempt';
 import { syncFence } from './fence';
 import { deliverJobs } from './transit';
 
-export async function report({ platform, operation }: Attempt, progress: Progress): Promise<void> {
+/** Returns how many rows are done, for the workflow to show. */
+export async function report({ platform, operation }: Attempt, progress: Progress): Promise<string | null> {
   await reportProgress(platform.control, operation.id, progress);
   if (progress.status === 'escalated') {
     await auditOperation(platform.control, operation, 'escalated', SYSTEM, { blockers: progress.blockers });
   }
+  return operation.totalRows === null ? null : `${operation.rows} of ${operation.totalRows}`;
 }
 
 export async function recordDecision(

@@ -80,7 +80,7 @@ async function giveToGhosts(platform: Platform, userId: number): Promise<boolean
     if (!organization) continue; // A tenant that was never adopted has no ghost.
     if (organization.state !== 'active') {
       log.warn(
-        { organizationId, userId, state: organization.state },
+        { organization_id: organizationId, userId, state: organization.state },
         'account deletion waits for an organization',
       );
       isDone = false;

@@ -9,10 +9,11 @@ import type { Route } from './route';
 /** Runs before the input is read, so that no other refusal can tell a stranger about an organization. */
 export async function authorize(
   control: Reader,
-  { access = 'admin', path }: Route,
-  { actor, isAdmin }: Caller,
+  { access = 'admin', method, path }: Route,
+  { actor, isAdmin, isReader }: Caller,
   pathId: unknown,
 ): Promise<void> {
+  if (isReader && method !== 'get') throw new Refusal('forbidden', 'This token may only read.');
   if (isAdmin || access === 'user') return;
   if (access === 'visitor') return void (await requireSight(control, pathId, actor.userId!, true));
   const isOfOrganization = path.startsWith('/v1/organizations/{id}');

@@ -5,7 +5,9 @@ import type { Platform } from '../services/platform';
 import { authorize } from './access';
 import { authenticator, type Caller } from './auth';
 import { CsvFile } from './csv';
+import { checkHealth } from './health';
 import { replyOnce } from './idempotency';
+import { limited } from './limits';
 import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
@@ -13,6 +15,7 @@ import { anchorRoutes } from './registry/anchors';
 import { namespaceRoutes } from './registry/namespaces';
 import { repositoryRoutes } from './registry/repositories';
 import { servingRoutes } from './registry/serving';
+import { correlate } from './request-id';
 import { parseInput, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
@@ -60,19 +63,16 @@ function requireStorable(_key: string, value: unknown): unknown {
 const readBody = promisify(express.json({ limit: '100kb', type: () => true, reviver: requireStorable }));
 
 export function createApp(platform: Platform, workflows: Workflows): Express {
-  const app = express().disable('x-powered-by').disable('etag');
+  const app = express().disable('x-powered-by').disable('etag').use(correlate);
 
   app.get('/healthz', (_, response) => void response.json({ status: 'ok' }));
-  app.get('/readyz', async (_, response) => {
-    await Promise.all([platform.control.rows('select from control.cells'), workflows.ping()]);
-    response.json({ status: 'ok' });
-  });
+  app.get('/readyz', async (_, response) => void response.json(await checkHealth(platform, workflows)));
   app.get('/openapi.json', (_, response) => void response.json(openApiDocument(ROUTES)));
 
-  const authenticate = authenticator(platform);
+  const authenticate = limited(authenticator(platform), platform.config.api.rateLimit);
   app.get('/metrics', metricsHandler(platform, authenticate));
   app.use('/v1', async (request, response, next) => {
-    response.locals.caller = await authenticate(request.get('authorization'));
+    response.locals.caller = await authenticate(request.get('authorization'), request.socket.remoteAddress);
     next();
   });
 

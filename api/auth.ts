@@ -11,6 +11,8 @@ export interface Caller {
   /** A user's has their `userId`. */
   actor: Actor;
   isAdmin: boolean;
+  /** Sees what an admin sees, and may change nothing. */
+  isReader?: boolean;
 }
 
 // Digests are of one length, so comparing them reveals nothing about the token's.
@@ -19,10 +21,19 @@ const digest = (text: string): Buffer => createHash('sha256').update(text).diges
 /** Returns a function that tells who sent an Authorization header. */
 export function authenticator({ config: { api }, control }: Platform): (header?: string) => Promise<Caller> {
   const subjectOf = api.jwt && verifier(api.jwt);
+  const known = [{ name: 'admin', token: api.adminToken, role: 'admin' }, ...api.tokens].map(
+    ({ token, ...holder }) => ({ ...holder, digest: digest(token) }),
+  );
   return async (header = '') => {
     const token = /^Bearer +(\S+)$/i.exec(header)?.[1];
-    if (token && timingSafeEqual(digest(token), digest(api.adminToken)))
-      return { actor: { type: 'automation', name: 'admin' }, isAdmin: true };
+    const given = digest(token ?? '');
+    const holder = known.find((candidate) => timingSafeEqual(given, candidate.digest));
+    if (holder)
+      return {
+        actor: { type: 'automation', name: holder.name },
+        isAdmin: true,
+        isReader: holder.role === 'reader',
+      };
 
     const userId = userIdSchema.safeParse(token && (await subjectOf?.(token))).data;
     const user = userId && (await findUser(control, userId));

@@ -3,8 +3,10 @@ import type { Request } from 'express';
 import { z } from 'zod';
 import { ERROR_STATUS } from '../domain/errors';
 import { failureSchema, type Failure } from '../domain/operation';
+import { organizationIdSchema } from '../domain/organization';
 import { describeFailure } from '../services/failure';
 import { log } from '../services/log';
+import { Throttled } from './limits';
 import type { Reply } from './route';
 import { WriteRefused } from './writable';
 
@@ -36,15 +38,23 @@ function describe(error: unknown): {
   if (error instanceof WriteRefused) return error.refusal;
   const failure = describeRequestError(error) ?? describeFailure(error);
   const status = ERROR_STATUS[failure.code];
+  if (error instanceof Throttled) return { ...failure, status, retryAfterSeconds: error.retryAfterSeconds };
   return { ...failure, status, retryAfterSeconds: status === 503 ? 5 : undefined };
 }
 
 /** Any error as an RFC 9457 problem. */
-export function problemReply(error: unknown, { method, path }: Request): Reply {
+export function problemReply(error: unknown, { method, path, params, body }: Request): Reply {
   const { status, code, message, retryAfterSeconds } = describe(error);
   const isFreeze = code === 'organization_read_only';
-  if ((status >= 500 && !isFreeze) || code === 'illegal_transition')
-    log.error({ method, path, code, message }, 'request failed');
+  if ((status >= 500 && !isFreeze) || code === 'illegal_transition') {
+    const named = path.startsWith('/v1/organizations/')
+      ? params?.id
+      : (body as { organizationId?: unknown } | undefined)?.organizationId;
+    log.error(
+      { organization_id: organizationIdSchema.safeParse(named).data, method, path, code, message },
+      'request failed',
+    );
+  }
 
   const headers: Record<string, string> = { 'Content-Type': 'application/problem+json' };
   if (status === 401) headers['WWW-Authenticate'] = 'Bearer';

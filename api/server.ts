@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { STRONG_TOKEN_LENGTH } from '../domain/config';
 import { Refusal } from '../domain/errors';
+import { log } from '../services/log';
 import type { Platform, Running } from '../services/platform';
 import { createApp } from './app';
 import { Workflows } from './workflows';
@@ -7,6 +9,9 @@ import { Workflows } from './workflows';
 export async function startApi(platform: Platform): Promise<Running> {
   const { host, port } = platform.config.api.listen;
   const workflows = new Workflows(platform.config.temporal);
+  if (platform.config.api.adminToken.length < STRONG_TOKEN_LENGTH)
+    log.warn(`api.adminToken is easy to guess; use at least ${STRONG_TOKEN_LENGTH} random characters.`);
+  await workflows.registerSearchAttributes();
   const server = createApp(platform, workflows).listen(port, host);
   await once(server, 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new Refusal(

@@ -18,6 +18,7 @@ import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
 import type { Reservation } from '../domain/topology';
 import type { Departure } from '../domain/user';
+import { log } from '../services/log';
 import { connectionOptions } from '../services/temporal';
 import {
   commandUpdate,
@@ -29,12 +30,15 @@ import {
   type OperationInput,
 } from '../workflows/messages';
 import type * as registry from '../workflows/registry';
+import { HOW_TO_REGISTER, registerSearchAttributes, startLabelled } from './search-attributes';
 
 const CALL_MS = 3000;
 // An update needs a worker too, and waits behind the local activities that its workflow is running.
 const UPDATE_MS = 8000;
 // Reading an operation must not depend on Temporal.
 const GLANCE_MS = 500;
+// A worker polls anew about every minute, and Temporal goes on listing one that has died.
+const POLL_MS = 90_000;
 
 const WORKFLOW_TYPES: Record<OperationKind, string> = {
   move: 'moveOrganization',
@@ -59,9 +63,20 @@ export class Workflows {
     this.#options = { taskQueue: config.taskQueue, workflowTaskTimeout: 4000 };
   }
 
-  async ping(): Promise<void> {
-    await this.#call(CALL_MS, () =>
-      this.#client.workflowService.describeNamespace({ namespace: this.config.namespace }),
+  async hasWorker(): Promise<boolean> {
+    const { namespace, taskQueue: name } = this.config;
+    const { pollers } = await this.#call(CALL_MS, () =>
+      this.#client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
+    );
+    return pollers.some(
+      ({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLL_MS,
+    );
+  }
+
+  /** Operations run without them, so a failure is only logged. */
+  async registerSearchAttributes(): Promise<void> {
+    await this.#call(UPDATE_MS, () => registerSearchAttributes(this.#client)).catch(() =>
+      log.warn(HOW_TO_REGISTER),
     );
   }
 
@@ -77,17 +92,31 @@ export class Workflows {
 
   async start(operation: OperationRecord): Promise<void> {
     await this.#call(CALL_MS, () =>
-      this.#client.workflow.start(WORKFLOW_TYPES[operation.kind], this.#startOptions(operation)),
+      startLabelled(operation, (labels) =>
+        this.#client.workflow.start(WORKFLOW_TYPES[operation.kind], {
+          ...this.#startOptions(operation),
+          ...labels,
+        }),
+      ),
+    );
+    const { id, kind, organizationId, actor } = operation;
+    // Joins the request's correlation id to the operation's.
+    log.info(
+      { organization_id: organizationId, operation_id: id, kind, actor: actor.name },
+      'operation requested',
     );
   }
 
   /** Sends a signal. If the workflow was terminated, this starts another, which only cleans up. */
   async wake(operation: OperationRecord, signal: string): Promise<void> {
     await this.#call(CALL_MS, () =>
-      this.#client.workflow.signalWithStart(WORKFLOW_TYPES[operation.kind], {
-        ...this.#startOptions(operation, true),
-        signal,
-      }),
+      startLabelled(operation, (labels) =>
+        this.#client.workflow.signalWithStart(WORKFLOW_TYPES[operation.kind], {
+          ...this.#startOptions(operation, true),
+          ...labels,
+          signal,
+        }),
+      ),
     );
   }
 

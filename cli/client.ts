@@ -5,15 +5,19 @@ import { isErrorCode, Refusal } from '../domain/errors';
 
 const TIMEOUT_MS = 30_000;
 
+export function apiUrlOf({ url, listen: { host, port } }: Config['api']): string {
+  const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
+  return url ?? `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+}
+
 export class ApiClient {
   readonly #base: string;
 
-  constructor(private readonly api: Config['api']) {
-    const { host, port } = api.listen;
-    const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
-    this.#base =
-      api.url?.replace(/\/$/, '') ??
-      `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
+  constructor(
+    url: string,
+    private readonly token: string,
+  ) {
+    this.#base = url.replace(/\/$/, '');
   }
 
   get<T>(path: string): Promise<T> {
@@ -50,7 +54,7 @@ export class ApiClient {
   }
 
   async #request(method: string, path: string, init: RequestInit): Promise<Response> {
-    const headers = { authorization: `Bearer ${this.api.adminToken}`, 'content-type': 'application/json' };
+    const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/json' };
     const response = await this.#answered(fetch(`${this.#base}/v1${path}`, { ...init, method, headers }));
     if (response.ok) return response;
     const { code, detail } = (await this.#answered(response.json())) as { code?: unknown; detail?: string };

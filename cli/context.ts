@@ -1,8 +1,9 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { z } from 'zod';
+import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { loadConfig } from '../services/config';
-import { ApiClient } from './client';
+import { ApiClient, apiUrlOf } from './client';
 import { print } from './output';
 
 /** What every command has: the global options, and what they lead to. */
@@ -22,7 +23,17 @@ export class Cli {
   }
 
   async api(): Promise<ApiClient> {
-    return new ApiClient((await loadConfig(this.#configFile)).api);
+    const { CELLWRIGHT_API_URL: url, CELLWRIGHT_API_TOKEN: token } = process.env;
+    if (!url) {
+      const { api } = await loadConfig(this.#configFile);
+      return new ApiClient(apiUrlOf(api), token || api.adminToken);
+    }
+    // The configuration, with its secrets, is not read: its token must not go to an address that it does not name.
+    if (token && /^https?:\/\//.test(url) && URL.canParse(url)) return new ApiClient(url, token);
+    throw new Refusal(
+      'invalid_configuration',
+      'CELLWRIGHT_API_URL must be an http(s) URL, and needs CELLWRIGHT_API_TOKEN.',
+    );
   }
 
   /** For the commands that go to the databases themselves. The others start faster without loading them. */

@@ -89,6 +89,21 @@ const jwtSchema = z
   );
 export type JwtConfig = z.infer<typeof jwtSchema>;
 
+const tokenSchema = z
+  .string()
+  .regex(/^[!-~]+$/, 'expected a token of visible ASCII characters, without spaces');
+export const STRONG_TOKEN_LENGTH = 16;
+
+const namedTokenSchema = z.strictObject({
+  name: z.string().regex(/^[\w.@-]{1,64}$/, 'expected a name of letters, digits and . _ @ -'),
+  token: tokenSchema.min(STRONG_TOKEN_LENGTH, `expected at least ${STRONG_TOKEN_LENGTH} characters`),
+  role: z.enum(['admin', 'reader']),
+});
+
+function areDistinct(values: string[]): boolean {
+  return new Set(values).size === values.length;
+}
+
 export const configSchema = z.strictObject({
   control: postgresUrl,
   temporal: z
@@ -104,16 +119,32 @@ export const configSchema = z.strictObject({
       tls: tlsSchema.optional(),
     })
     .prefault({}),
-  api: z.strictObject({
-    listen: listenSchema.prefault('127.0.0.1:8080'),
-    /** Where the command line finds the API, if not at `listen`. */
-    url: z.url({ protocol: /^https?$/ }).optional(),
-    adminToken: z.string().regex(/^[!-~]+$/, 'expected a token of visible ASCII characters, without spaces'),
-    /** How users' tokens are verified. Without it, only the admin token is accepted. */
-    jwt: jwtSchema.optional(),
-    /** Whether /metrics answers without a token. */
-    publicMetrics: z.boolean().default(false),
-  }),
+  api: z
+    .strictObject({
+      listen: listenSchema.prefault('127.0.0.1:8080'),
+      /** Where the command line finds the API, if not at `listen`. */
+      url: z.url({ protocol: /^https?$/ }).optional(),
+      adminToken: tokenSchema,
+      /** The audit trail shows a token's name. A reader may only GET. */
+      tokens: z.array(namedTokenSchema).default([]),
+      /** Requests of one caller, and failed authentications of one address. */
+      rateLimit: z
+        .strictObject({
+          perSecond: z.int().min(1).default(50_000),
+          failuresPerMinute: z.int().min(1).default(1000),
+        })
+        .prefault({}),
+      /** How users' tokens are verified. Without it, only the tokens above are accepted. */
+      jwt: jwtSchema.optional(),
+      /** Whether /metrics answers without a token. */
+      publicMetrics: z.boolean().default(false),
+    })
+    .refine(
+      ({ adminToken, tokens }) =>
+        areDistinct(['admin', ...tokens.map(({ name }) => name)]) &&
+        areDistinct([adminToken, ...tokens.map(({ token }) => token)]),
+      { path: ['tokens'], error: 'expected each name and each token once; adminToken has the name admin' },
+    ),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
   /** The statement that makes a new organization's root row. */

@@ -43,6 +43,7 @@ export const ERROR_STATUS = {
   erasure_incomplete: 422,
   evacuation_incomplete: 422,
   max_pause_exceeded: 422,
+  rate_limited: 429,
   internal: 500,
   unavailable: 503,
 } as const;

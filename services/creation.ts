@@ -48,7 +48,7 @@ export async function createOrganization(
   });
   // The workflow writes it too, until it succeeds. This puts it in place before anyone learns the id.
   await writeFence(platform.cell(created.cell).db, fence).catch((error: unknown) => {
-    log.error({ organizationId: created.id, ...describeFailure(error) }, 'fence left to the workflow');
+    log.error({ organization_id: created.id, ...describeFailure(error) }, 'fence left to the workflow');
   });
   return created;
 }

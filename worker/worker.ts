@@ -21,9 +21,10 @@ export async function startWorker(
   const { address, namespace, taskQueue } = platform.config.temporal;
   Runtime.install({
     // Steps log their own failures, in words that are safe to keep.
-    logger: new DefaultLogger('ERROR', ({ message, meta }) =>
-      log.error({ error: String(meta?.error ?? '') }, message),
-    ),
+    logger: new DefaultLogger('INFO', ({ level, message, meta }) => {
+      if (level === 'ERROR') log.error({ error: String(meta?.error ?? '') }, message);
+      else if (meta?.line) log.info(meta.line as object, message); // From a workflow's Display.
+    }),
     telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'ERROR' }), forward: {} } },
     shutdownSignals: [],
   });

@@ -14,7 +14,7 @@ export async function freeze(supervisor: Supervisor): Promise<void> {
 }
 
 export async function freezeOrganization(input: OperationInput): Promise<FinalStatus> {
-  const supervisor = new Supervisor(input);
+  const supervisor = new Supervisor(input, 'draining');
   const outcome = await supervisor.decide(() => freeze(supervisor));
 
   return CancellationScope.nonCancellable(async () => {

@@ -5,13 +5,12 @@ import {
   condition,
   defineSignal,
   isCancellation,
-  setCurrentDetails,
   setHandler,
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Blocker, BlockerKind } from '../domain/blockers';
-import { describeBlocker, outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../domain/drain';
+import { outlasts, WAITING_KINDS, WAIVABLE_KINDS } from '../domain/drain';
 import { isErrorCode } from '../domain/errors';
 import type { NoticeStatus } from '../domain/hooks';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
@@ -28,6 +27,7 @@ import {
   type Outcome,
   type Status,
 } from '../domain/operation';
+import { Display } from './display';
 import { decideUpdate, statusQuery, type OperationInput, type Situation } from './messages';
 import { notify } from './notice';
 import { brief, long } from './steps';
@@ -59,17 +59,25 @@ const OVERGROWN: Failure = {
 /** Stands between an operation and its operator: takes decisions, escalates what is stuck, and aborts. */
 export class Supervisor {
   readonly operation: OperationRef;
-  /** The status to return to once the operator has answered. */
-  phase: Status = 'preflight';
   waived: BlockerKind[] = [];
 
   readonly #scope = new CancellationScope();
+  readonly #display: Display;
+  #phase: Status;
+  /** What a step is waiting for, before anyone is asked. */
+  #blockers: Blocker[] = [];
   #question?: { status: Status; blockers: Blocker[] };
   #answer?: Decision;
   #settled = false;
 
-  constructor(private readonly input: OperationInput) {
+  constructor(
+    private readonly input: OperationInput,
+    phase: Status = 'preflight',
+  ) {
     this.operation = { id: input.id, organizationId: input.organizationId };
+    this.#phase = phase;
+    this.#display = new Display(this.operation);
+    this.#show();
     // All are registered now. A signal with no handler would be buffered, and act at some later step.
     setHandler(statusQuery, () => this.#situation());
     setHandler(decideUpdate, (decision, actor) => this.#decide(decision, actor), {
@@ -86,6 +94,16 @@ export class Supervisor {
     }
   }
 
+  /** The status to return to once the operator has answered. */
+  get phase(): Status {
+    return this.#phase;
+  }
+
+  set phase(phase: Status) {
+    this.#phase = phase;
+    this.#show();
+  }
+
   /** Runs the steps that can still be undone. The control database has the last word on whether they were. */
   async decide(steps: () => Promise<void>): Promise<Outcome> {
     try {
@@ -99,14 +117,22 @@ export class Supervisor {
       );
     } finally {
       this.#settled = true;
+      this.#blockers = [];
+      this.#show();
     }
   }
 
   /** Repeats a step until nothing blocks it, and asks the operator whenever that takes too long. */
   async clear(step: WaitingStep, ignoring: BlockerKind[] = []): Promise<void> {
     const { escalateAfterMs } = this.input.options;
-    const wait = (steps: typeof long, patienceMs: number | null): Promise<Blocker[]> =>
-      steps[step](this.operation, { patienceMs, waived: [...this.waived, ...ignoring] });
+    const wait = async (steps: typeof long, patienceMs: number | null): Promise<Blocker[]> => {
+      this.#blockers = await steps[step](this.operation, {
+        patienceMs,
+        waived: [...this.waived, ...ignoring],
+      });
+      this.#show();
+      return this.#blockers;
+    };
 
     let blockers = await wait(brief, Math.min(BRIEF_MS, escalateAfterMs));
     const hopeless = blockers.some((blocker) => outlasts(blocker, Date.now() + escalateAfterMs));
@@ -132,7 +158,8 @@ export class Supervisor {
   ): Promise<Decision | undefined> {
     this.#answer = undefined;
     this.#pose({ status, blockers });
-    await brief.report(this.operation, { status, blockers });
+    this.#display.rows = await brief.report(this.operation, { status, blockers });
+    this.#show();
     await notify(this.operation, status, blockers);
 
     const scope = new CancellationScope();
@@ -153,6 +180,7 @@ export class Supervisor {
   async finish(afterwards?: () => Promise<unknown>): Promise<FinalStatus> {
     const cause = await brief.finish(this.operation);
     const status = (this.phase = finalStatus(cause));
+    this.#display.log('operation ended');
     if (status === 'failed') await notify(this.operation, status);
     await afterwards?.();
     await condition(allHandlersFinished);
@@ -161,16 +189,17 @@ export class Supervisor {
   }
 
   #situation(): Situation {
-    const { status = this.phase, blockers = [] } = this.#question ?? {};
+    const { status = this.phase, blockers = this.#blockers } = this.#question ?? {};
     return { status, blockers, expects: this.#settled ? [] : (ANSWERS[status] ?? ['abort']) };
   }
 
   #pose(question: { status: Status; blockers: Blocker[] } | undefined): void {
     this.#question = question;
-    const { status, blockers, expects } = this.#situation();
-    const lines = [`${status}; signals: ${expects.join(', ')}`, ...blockers.map(describeBlocker)];
-    // Indented as code, so that no job's name is read as Markdown.
-    setCurrentDetails(question ? lines.join('\n').replace(/^/gm, '    ') : '');
+    this.#show();
+  }
+
+  #show(): void {
+    this.#display.show(this.#situation());
   }
 
   #requireExpected(decision: Decision): void {

@@ -1,3 +1,13 @@
+import type { Reader } from '../postgres';
+
+/** The moves whose source is logging changes for them. */
+export function followingMoves(
+  control: Reader,
+): Promise<{ organizationId: string; source: string; status: string }[]> {
+  return control.rows(`select organization_id as "organizationId", source, status from control.operations
+    where kind = 'move' and finished_at is null and outcome is null and stage <> 'begun'`);
+}
+
 const PAUSES = `(select released_at, extract(epoch from released_at - frozen_at) as seconds from control.operations
   where kind = 'move' and released_at >= frozen_at) pauses`;
 

@@ -1,0 +1,54 @@
+import { log, setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { describeBlocker } from '../domain/drain';
+import type { OperationRef, Status } from '../domain/operation';
+import { SEARCH_ATTRIBUTES } from '../domain/search-attributes';
+import type { Situation } from './messages';
+
+const PHASES_SHOWN = 10;
+
+/**
+ * Shows an operation in Temporal's UI and in the log. Nothing here waits for the server: details are read by a query,
+ * and a search attribute goes with the workflow task that is under way.
+ */
+export class Display {
+  /** As last heard from the control database. */
+  rows?: string | null;
+  #status?: Status;
+  #phases: string[] = [];
+
+  constructor(private readonly operation: OperationRef) {}
+
+  show({ status, blockers, expects }: Situation): void {
+    if (status !== this.#status) this.#enter(status);
+    const lines = [
+      `phase:    ${status}`,
+      `progress: ${this.#phases.join(' > ')}`,
+      ...(this.rows ? [`rows:     ${this.rows}`] : []),
+      `blockers: ${blockers.length || 'none'}`,
+      ...blockers.map(describeBlocker),
+      `signals:  ${expects.join(', ') || 'none'}`,
+    ];
+    // Indented as code, so that no job's name is read as Markdown.
+    setCurrentDetails(lines.join('\n').replace(/^/gm, '    '));
+  }
+
+  log(message: string): void {
+    const { id, organizationId } = this.operation;
+    log.info(message, {
+      line: { organization_id: organizationId, correlation_id: id, status: this.#status },
+    });
+  }
+
+  #enter(status: Status): void {
+    const isFirst = !this.#status;
+    this.#status = status;
+    const time = new Date().toISOString().slice(11, 19);
+    this.#phases = [...this.#phases, `${status} ${time}Z`].slice(-PHASES_SHOWN);
+    this.log(isFirst ? 'operation started' : 'operation changed status');
+
+    // It has none where the server lacks the attribute, and setting it there would fail the workflow task.
+    const indexed = workflowInfo().typedSearchAttributes.get(SEARCH_ATTRIBUTES.phase);
+    if (indexed && indexed !== status)
+      upsertSearchAttributes([{ key: SEARCH_ATTRIBUTES.phase, value: status }]);
+  }
+}

@@ -14,7 +14,7 @@ export class Display {
   /** As last heard from the control database. */
   rows?: string | null;
   #status?: Status;
-  #phases: string[] = [];
+  #phases: Status[] = [];
 
   constructor(private readonly operation: OperationRef) {}
 
@@ -42,8 +42,7 @@ export class Display {
   #enter(status: Status): void {
     const isFirst = !this.#status;
     this.#status = status;
-    const time = new Date().toISOString().slice(11, 19);
-    this.#phases = [...this.#phases, `${status} ${time}Z`].slice(-PHASES_SHOWN);
+    this.#phases = [...this.#phases, status].slice(-PHASES_SHOWN);
     this.log(isFirst ? 'operation started' : 'operation changed status');
 
     // It has none where the server lacks the attribute, and setting it there would fail the workflow task.

@@ -32,13 +32,14 @@ export const organizationSchema = z
     name: z.string().nullable(),
     path: z.string().nullable(),
     state: z.enum(STATES),
-    cell: z.string(),
+    /** This, `epoch` and `holds` are shown to admins only. */
+    cell: z.string().optional(),
     /** Rises each time the route changes. */
-    epoch: z.number(),
+    epoch: z.number().optional(),
     isolated: z.boolean(),
     /** An isolation is under way. */
     isolationDesired: z.boolean(),
-    holds: z.array(z.enum(REASONS)),
+    holds: z.array(z.enum(REASONS)).optional(),
     lastError: z.string().nullable(),
     softDeletedAt: z.iso.datetime().nullable(),
     createdAt: z.iso.datetime(),
@@ -57,3 +58,12 @@ export const auditEventSchema = z
   })
   .meta({ id: 'AuditEvent' });
 export type AuditEvent = z.infer<typeof auditEventSchema>;
+
+const OPERATORS_EVENTS = /^(move|freeze|erasure|isolation)\.|_hold$|^adopt$/;
+
+/** An organization's own people see that it was read-only, and never why, nor anything of cells and moves. */
+export function asMembersSee(event: AuditEvent): AuditEvent[] {
+  if (OPERATORS_EVENTS.test(event.event)) return [];
+  const { cell: _cell, correlationId: _operation, ...details } = event.details;
+  return [{ ...event, reason: null, details }];
+}

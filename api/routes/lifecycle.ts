@@ -19,13 +19,13 @@ const location = ({ id }: Organization): string => `/v1/organizations/${encodeUR
 
 /** Returns once the command has been applied, and the cell's fence says so. */
 export async function runCommand(
-  { platform, workflows, actor }: Context,
+  { platform, workflows, actor, isAdmin }: Context,
   id: string,
   command: Omit<Command, 'id' | 'notAfter' | 'actor'>,
 ): Promise<Organization> {
   await requireInstalled(platform.cell((await getOrganization(platform.control, id)).cell));
   await workflows.command(id, { ...command, actor });
-  return showOrganization(await getOrganization(platform.control, id));
+  return showOrganization(await getOrganization(platform.control, id), isAdmin);
 }
 
 export const lifecycleRoutes = [
@@ -50,6 +50,7 @@ export const lifecycleRoutes = [
       const draft = { ownerId: actor.userId, confirm: actor.type === 'user', ...body };
       return showOrganization(
         await createOrganization(platform, draft, actor, (id) => workflows.announce(id)),
+        isAdmin,
       );
     },
   }),

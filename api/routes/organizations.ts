@@ -11,6 +11,7 @@ import {
 import { cellNameSchema } from '../../domain/config';
 import { Refusal } from '../../domain/errors';
 import {
+  asMembersSee,
   auditEventSchema,
   nameSchema,
   organizationIdSchema,
@@ -20,12 +21,14 @@ import {
 import { isFrozen, STATES } from '../../domain/states';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
+import { requireWritable } from '../writable';
 
 export const organizationParams = z.object({ id: organizationIdSchema });
 
-function requireRenamable({ id, state }: OrganizationRecord): void {
+function requireRenamable(organization: OrganizationRecord): void {
+  const { id, state } = organization;
   const message = `Cannot rename organization ${id}: it is ${state}.`;
-  if (isFrozen(state)) throw new Refusal('organization_held', message);
+  if (isFrozen(state)) requireWritable(organization);
   if (state === 'soft_deleted' || state === 'deletion_in_progress')
     throw new Refusal('organization_conflict', message);
 }
@@ -43,13 +46,14 @@ export const organizationRoutes = [
     }),
     answer: pageOf(organizationSchema),
     handle({ query }, { platform, actor, isAdmin }) {
+      if (query.cell && !isAdmin) throw new Refusal('forbidden', 'Only an admin may list by cell.');
       if (query.cell) platform.cell(query.cell); // A mistyped cell is an error, not an empty list.
       const userId = isAdmin ? undefined : actor.userId;
       return paginate(
         query.limit,
         (limit) => listOrganizations(platform.control, { ...query, userId, limit }),
         ({ position }) => position,
-        showOrganization,
+        (organization) => showOrganization(organization, isAdmin),
       );
     },
   }),
@@ -61,8 +65,8 @@ export const organizationRoutes = [
     access: 'member',
     params: organizationParams,
     answer: organizationSchema,
-    handle: async ({ params }, { platform }) =>
-      showOrganization(await getOrganization(platform.control, params.id)),
+    handle: async ({ params }, { platform, isAdmin }) =>
+      showOrganization(await getOrganization(platform.control, params.id), isAdmin),
   }),
 
   route({
@@ -75,7 +79,7 @@ export const organizationRoutes = [
       .strictObject({ name: nameSchema.optional(), path: pathSchema.optional() })
       .refine(({ name, path }) => name ?? path, 'expected a name or a path'),
     answer: organizationSchema,
-    handle: ({ params: { id }, body }, { platform, actor }) =>
+    handle: ({ params: { id }, body }, { platform, actor, isAdmin }) =>
       changeOrganization(platform.control, id, async (tx, organization) => {
         requireRenamable(organization);
         const renamed = { ...organization, ...body };
@@ -83,7 +87,7 @@ export const organizationRoutes = [
         await saveNaming(tx, organization, renamed);
         // Which, but never to what: the trail outlives an erasure.
         if (changed.length > 0) await audit(tx, id, { event: 'rename', actor, details: { changed } });
-        return showOrganization(renamed);
+        return showOrganization(renamed, isAdmin);
       }),
   }),
 
@@ -95,15 +99,16 @@ export const organizationRoutes = [
     params: organizationParams,
     query: z.strictObject(pageQuery),
     answer: pageOf(auditEventSchema),
-    async handle({ params: { id }, query }, { platform: { control } }) {
+    async handle({ params: { id }, query }, { platform: { control }, isAdmin }) {
       if (!(await hasEverExisted(control, id)))
         throw new Refusal('organization_not_found', `There has never been an organization ${id}.`);
-      return paginate(
+      const page = await paginate(
         query.limit,
         (limit) => listAuditEvents(control, id, limit, query.cursor),
         (event) => event.id,
         (event) => event,
       );
+      return isAdmin ? page : { ...page, items: page.items.flatMap(asMembersSee) };
     },
   }),
 ];

@@ -26,7 +26,7 @@ function show(cli: Cli, organization: Organization): void {
     ['state', state],
     ['cell', cell],
     ['isolated', organization.isolationDesired ? 'desired' : isolated ? 'yes' : 'no'],
-    ['holds', holds.join(', ')],
+    ['holds', holds?.join(', ')],
     ['last error', lastError],
   ];
   cli.print(organization, columns(rows.filter(([, value]) => value)));

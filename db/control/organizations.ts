@@ -76,19 +76,18 @@ export function listOrganizations(
   );
 }
 
-export function showOrganization(record: OrganizationRecord): Organization {
+/** Its own people learn neither why it is held nor where it lives. */
+export function showOrganization(record: OrganizationRecord, toAdmin: boolean): Organization {
   const { id, name, path, state, cell, epoch, isolated, holds, metadata, softDeletedAt, createdAt } = record;
   return {
     id,
     name,
     path,
     state,
-    cell,
-    epoch,
+    ...(toAdmin && { cell, epoch, holds }),
     isolated,
     isolationDesired: record.isolationDesired,
-    holds,
-    lastError: metadata.last_error ?? null,
+    lastError: toAdmin || state === 'confirmed' ? (metadata.last_error ?? null) : null,
     softDeletedAt: softDeletedAt && new Date(softDeletedAt).toISOString(),
     createdAt: createdAt.toISOString(),
   };

@@ -90,7 +90,24 @@ test('renaming releases the old path, keeps names out of the trail, and is refus
   expect(JSON.stringify(await deployment.ok('org', 'audit', id))).not.toMatch(/before|after/);
 
   await deployment.ended(await deployment.post(at(id, 'freeze'), { reason: 'legal' }));
-  expect((await deployment.api('PATCH', at(id), { name: 'x' })).body.code).toBe('organization_held');
+  expect((await deployment.api('PATCH', at(id), { name: 'x' })).body).toMatchObject({
+    status: 403,
+    code: 'organization_read_only',
+  });
+});
+
+test('an owner sees that the organization is read-only, and neither why nor in which cell', async () => {
+  const id = await createActive(deployment);
+  const owner = await addUser(deployment, id, { role: 'owner' });
+  await deployment.ended(await deployment.post(at(id, 'freeze'), { reason: 'legal' }));
+
+  const answers = await Promise.all(
+    [at(id), at(id, 'audit-events'), '/v1/organizations'].map((url) => owner.api('GET', url)),
+  );
+  for (const { body } of answers) {
+    expect(JSON.stringify(body)).toContain('read_only');
+    expect(JSON.stringify(body)).not.toMatch(/legal|eu-1/);
+  }
 });
 
 test('pages add up to the whole list, which can be filtered', async () => {

@@ -96,6 +96,7 @@ test('a move can be followed by token name, request id, search attribute, detail
 
   await handle.signal('approve');
   await until(() => isFound('done'));
+  await until(() => deployment.log.includes('operation ended')); // Temporal's runtime holds lines briefly, to order them.
   const lines = deployment.log
     .split('\n')
     .filter((line) => line.includes(move.id))

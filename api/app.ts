@@ -16,7 +16,7 @@ import { namespaceRoutes } from './registry/namespaces';
 import { repositoryRoutes } from './registry/repositories';
 import { servingRoutes } from './registry/serving';
 import { correlate } from './request-id';
-import { parseInput, type Context, type Input, type Reply, type Route } from './route';
+import { inputParser, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
 import { erasureRoutes } from './routes/erasures';
 import { evacuationRoutes } from './routes/evacuations';
@@ -77,12 +77,13 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
   });
 
   for (const route of ROUTES) {
+    const parse = inputParser(route);
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async (request, response) => {
       const caller = response.locals.caller as Caller;
       // Before the body is read, so that a stranger cannot make the service parse anything.
       await authorize(platform.control, route, caller, request.params.id);
-      await readBody(request, response);
-      const input = parseInput(route, {
+      if (route.method !== 'get') await readBody(request, response);
+      const input = parse({
         params: { ...request.params },
         query: request.query,
         body: request.body,

@@ -52,9 +52,16 @@ export function route<Params, Query, Body, Answer>(definition: Route<Params, Que
 
 const NOTHING = z.strictObject({});
 
-export function parseInput(route: Route, raw: Input): Input {
-  const { params = NOTHING, query = NOTHING, body = NOTHING } = route;
-  const parsed = z.object({ params, query, body }).safeParse({ ...raw, body: raw.body ?? {} });
-  if (parsed.success) return parsed.data;
-  throw new Refusal('invalid_request', parsed.error.issues.map(describeIssue).join('; '));
+/** Made once for each route, since zod compiles a schema when it is first used. */
+export function inputParser({
+  params = NOTHING,
+  query = NOTHING,
+  body = NOTHING,
+}: Route): (raw: Input) => Input {
+  const schema = z.object({ params, query, body });
+  return (raw) => {
+    const parsed = schema.safeParse({ ...raw, body: raw.body ?? {} });
+    if (parsed.success) return parsed.data;
+    throw new Refusal('invalid_request', parsed.error.issues.map(describeIssue).join('; '));
+  };
 }

@@ -107,14 +107,23 @@ export async function settle(
 
 /** The type `organization` has no rows here: an id leads to its route directly. */
 export async function classify(control: Reader, { type, value }: Claim): Promise<Route | undefined> {
+  // A query for each sort, since planning the others' would cost more than running one.
+  const [owner, values] =
+    type === 'organization'
+      ? ['$1', [value]]
+      : type === 'registry_slug'
+        ? [
+            'select organization_id from control.registry_claims where slug = $1 and draft is null and not purged',
+            [value.toLowerCase()],
+          ]
+        : [
+            'select organization_id from control.claims where type = $1 and value = $2',
+            [type, value.toLowerCase()],
+          ];
   const [route] = await control.rows<Route>(
-    `select organization_id as "organizationId", cell, address, epoch::float8
-     from control.routes join control.cells on name = cell
-     where organization_id = case $1 when 'organization' then $2
-       when 'registry_slug' then
-         (select organization_id from control.registry_claims where slug = $3 and draft is null and not purged)
-       else (select organization_id from control.claims where type = $1 and value = $3) end`,
-    [type, value, value.toLowerCase()],
+    `select organization_id as "organizationId", cell, epoch::float8, (select address from control.cells where name = cell)
+     from control.routes where organization_id = (${owner})`,
+    values,
   );
   return route;
 }

@@ -45,26 +45,37 @@ export async function expectOk(url: string): Promise<void> {
   if (!response.ok) throw new Error(`${url} answered ${response.status}: ${body}`);
 }
 
-/** Runs the example for one cell. */
-export async function startApplication(
+export type Listening = Server & { url: string };
+
+/** Runs one of the example's programs on a port of its own. */
+export async function startProgram(
+  name: string,
+  main: string,
   directory: string,
-  cell: { database: string; redis: string },
-): Promise<Server & { url: string }> {
+  env: Record<string, string>,
+): Promise<Listening> {
   mkdirSync(directory, { recursive: true });
   const port = await choosePort(join(directory, 'port'));
   const url = `http://${HOST}:${port}`;
   const server = await startServer({
-    name: 'The example application',
+    name,
     directory,
-    command: [process.execPath, join(EXAMPLE, 'main.js')],
-    env: {
-      DATABASE_URL: cell.database,
-      REDIS_URL: cell.redis,
-      REPOSITORIES_DIR: join(directory, 'repositories'),
-      PORT: String(port),
-    },
+    command: [process.execPath, join(EXAMPLE, main)],
+    env: { PORT: String(port), ...env },
     stopSignal: 'TERM',
     probe: () => expectOk(`${url}/healthz`),
   });
   return { ...server, url };
+}
+
+/** Runs the example for one cell. */
+export function startApplication(
+  directory: string,
+  cell: { database: string; redis: string },
+): Promise<Listening> {
+  return startProgram('The example application', 'main.js', directory, {
+    DATABASE_URL: cell.database,
+    REDIS_URL: cell.redis,
+    REPOSITORIES_DIR: join(directory, 'repositories'),
+  });
 }

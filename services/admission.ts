@@ -88,11 +88,11 @@ export async function requireMovable(
     const message = `Organization ${id} is held (${holds.join(', ')}). Thaw it, or pass --carry-holds.`;
     throw new Obstructed('held', 'organization_held', message);
   }
+  requireFreezable(organization, 'migration', requester);
   if (!isolated) {
     const message = `Organization ${id} is not isolated. Run cellwright org isolate ${id} first; --dry-run shows what that would change.`;
     throw new Obstructed('not_isolated', 'not_movable', message);
   }
-  requireFreezable(organization, 'migration', requester);
 }
 
 /** Starts a move, within a transaction that holds the organization. */

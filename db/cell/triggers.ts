@@ -51,8 +51,9 @@ export function dropStatements(table: Table): string[] {
 
 /** Records how to find a table's owners by position, for cellwright.owner_expression. */
 export function registration(table: TenantTable): string {
-  const relations: string[] = [];
-  const attnums: number[] = [];
+  // The table itself comes first.
+  const relations = [quoteText(table.sql)];
+  const attnums = [0];
   const placeholder = (relation: Table, attnum: number): string => {
     relations.push(quoteText(relation.sql));
     return `\0${attnums.push(attnum)}$s`;

@@ -31,7 +31,7 @@ test('writes that outrun catch-up are reported as lag, and freeze nothing until 
       `insert into issues (organization_id, project_id, title)
        select ${id}, id, 'busy' from projects, generate_series(1, 1100) where organization_id = ${id}`,
     );
-  const brake = await deployment.connect('eu-2');
+  let [brake, spare] = [await deployment.connect('eu-2'), await deployment.connect('eu-2')];
   const waiting = `select from pg_locks where not granted and pg_backend_pid() = any (pg_blocking_pids(pid))`;
   await brake.query('select pg_advisory_lock(1)');
   await write();
@@ -39,8 +39,12 @@ test('writes that outrun catch-up are reported as lag, and freeze nothing until 
   // Each round is slow, and ends with more to do than a pause could take.
   const escalated = await until(async () => {
     if ((await brake.query(waiting)).rowCount) {
+      // The spare queues behind this round, so that the next cannot slip through.
+      const taken = spare.query('select pg_advisory_lock(1)');
       await Promise.all([write(), sleep(250)]);
-      await brake.query('select pg_advisory_unlock(1); select pg_advisory_lock(1)');
+      await until(async () => (await brake.query(`${waiting} and mode = 'ExclusiveLock'`)).rowCount);
+      await Promise.all([brake.query('select pg_advisory_unlock(1)'), taken]);
+      [brake, spare] = [spare, brake];
     }
     const now = await deployment.get(`/v1/moves/${move.id}`);
     return now.status === 'escalated' && now;

@@ -1,6 +1,7 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Work } from '../db/cell/sessions';
-import { findOperation, getOperation, reportTrouble, type OperationRecord } from '../db/control/operations';
+import { findOperation, getOperation, type OperationRecord } from '../db/control/operations';
+import { reportTrouble } from '../db/control/progress';
 import { changeOrganization, type OrganizationRecord } from '../db/control/organizations';
 import type { Session } from '../db/postgres';
 import { Refusal } from '../domain/errors';

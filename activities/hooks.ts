@@ -1,5 +1,6 @@
 // The steps by which other stores, such as Git and object storage, take part in an operation.
-import { hasLaterMoveInto, reportTrouble, type MoveRecord } from '../db/control/operations';
+import { hasLaterMoveInto, type MoveRecord } from '../db/control/operations';
+import { reportTrouble } from '../db/control/progress';
 import type { OrganizationRecord } from '../db/control/organizations';
 import type { Blocker } from '../domain/blockers';
 import type { HookCall, MoveEvent } from '../domain/hooks';

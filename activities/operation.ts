@@ -5,11 +5,10 @@ import {
   decideOutcome,
   finishOperation,
   getOperation,
-  reportProgress,
   stamp,
   type HoldingRecord,
-  type Progress,
 } from '../db/control/operations';
+import { reportProgress, type Progress } from '../db/control/progress';
 import { changeOrganization } from '../db/control/organizations';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
 import type { Decision, Failure, Outcome, Status } from '../domain/operation';

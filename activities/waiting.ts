@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { endWriters, watchWriters, type Reach } from '../db/cell/writers';
-import { auditOperation, getOperation, reportProgress } from '../db/control/operations';
+import { auditOperation, getOperation } from '../db/control/operations';
+import { reportProgress } from '../db/control/progress';
 import type { Blocker } from '../domain/blockers';
 import { SYSTEM } from '../domain/lifecycle';
 import type { Wait } from '../domain/operation';

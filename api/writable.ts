@@ -5,12 +5,12 @@ import {
   type OrganizationRecord,
 } from '../db/control/organizations';
 import type { Database, Session } from '../db/postgres';
-import { refusalFor, type Refusal } from '../domain/refusal';
+import { refusalFor, type Denial } from '../domain/refusal';
 import { isBrief } from '../domain/states';
 
 /** The guard's refusal, whose status depends on the hold and not on the code. */
 export class WriteRefused extends Error {
-  constructor(readonly refusal: Refusal) {
+  constructor(readonly refusal: Denial) {
     super(refusal.message);
   }
 }

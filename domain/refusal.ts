@@ -3,7 +3,7 @@ import { type Standing, UNUSABLE } from './fence';
 import { isBrief, isFrozen } from './states';
 
 /** What a caller is told. It never names the reason for a hold, a cell or a move. */
-export interface Refusal {
+export interface Denial {
   status: 403 | 503;
   code: 'organization_read_only' | 'organization_unavailable';
   message: string;
@@ -38,34 +38,34 @@ export function isReadOnly({ state, maintenance = false }: Standing): boolean {
 /** A tenant that was never adopted has no fence, and works as it always did. */
 export const UNADOPTED: Standing = { state: 'active', reason: null, residence: 'home' };
 
-export const BRIEFLY_READ_ONLY: Refusal = {
+export const BRIEFLY_READ_ONLY: Denial = {
   status: 503,
   code: 'organization_read_only',
   message: 'This organization is read-only for now. Try again shortly.',
   retryAfterSeconds: 60,
 };
 
-const READ_ONLY: Refusal = {
+const READ_ONLY: Denial = {
   status: 403,
   code: 'organization_read_only',
   message: 'This organization is read-only.',
 };
 
-const BRIEFLY_UNAVAILABLE: Refusal = {
+const BRIEFLY_UNAVAILABLE: Denial = {
   status: 503,
   code: 'organization_unavailable',
   message: 'This organization is unavailable for now. Try again shortly.',
   retryAfterSeconds: 1,
 };
 
-const UNAVAILABLE: Refusal = {
+const UNAVAILABLE: Denial = {
   status: 403,
   code: 'organization_unavailable',
   message: 'This organization is unavailable.',
 };
 
 /** The one policy behind every surface. A null standing is one that could not be learnt. */
-export function refusalFor(standing: Standing | null, access: Access): Refusal | null {
+export function refusalFor(standing: Standing | null, access: Access): Denial | null {
   if (!standing) return access === 'read' ? null : BRIEFLY_UNAVAILABLE;
   const { state, reason, residence, maintenance } = standing;
 

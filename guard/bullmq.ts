@@ -1,5 +1,5 @@
 import { isFenceError } from '../db/cell/standing';
-import { BRIEFLY_READ_ONLY, type Refusal, refusalFor } from '../domain/refusal';
+import { BRIEFLY_READ_ONLY, type Denial, refusalFor } from '../domain/refusal';
 import type { StandingCache } from './cache';
 import { context, organizationIdOf } from './context';
 import { type JobIdentity, jobFields } from './job-fields';
@@ -31,7 +31,7 @@ export function guardProcessor<Job extends GuardedJob, Result>(
     // A cell-wide job that meets a fence has ignored the active scope. Parking would hide that, so it fails.
     if (id === undefined) return context.run(undefined, processor, job, token, signal);
 
-    const park = async ({ code, retryAfterSeconds }: Refusal): Promise<never> => {
+    const park = async ({ code, retryAfterSeconds }: Denial): Promise<never> => {
       const delay = retryAfterSeconds ? PARK_MS : Math.min(PARK_MS * job.attemptsStarted, LONGEST_PARK_MS);
       await job.moveToDelayed(Date.now() + delay, token);
       logger.warn({ ...jobFields(job, id), code }, 'Parked a job');
@@ -39,7 +39,7 @@ export function guardProcessor<Job extends GuardedJob, Result>(
       throw Object.assign(new Error('The job was parked.'), { name: 'DelayedError' });
     };
     // Its scheduler has lined up the next one already. Parked, they would pile up and all run at the thaw.
-    const skip = ({ code }: Refusal): undefined => {
+    const skip = ({ code }: Denial): undefined => {
       logger.warn({ ...jobFields(job, id), code }, 'Skipped a cron job');
     };
 

@@ -1,19 +1,19 @@
 import { isFenceError } from '../db/cell/standing';
 import type { Standing } from '../domain/fence';
-import { BRIEFLY_READ_ONLY, isReadOnly, type Refusal, refusalFor } from '../domain/refusal';
+import { BRIEFLY_READ_ONLY, isReadOnly, type Denial, refusalFor } from '../domain/refusal';
 import { NOBODY, type StandingCache } from './cache';
 import { currentOrganization, organizationIdOf, type OrganizationKey } from './context';
 import type { Stance } from './surfaces/web';
 
 export interface Verdict {
-  refusal: Refusal | null;
+  refusal: Denial | null;
   readOnly: boolean;
 }
 
 export class RefusedError extends Error {
   override readonly name = 'RefusedError';
 
-  constructor(readonly refusal: Refusal) {
+  constructor(readonly refusal: Denial) {
     super(refusal.message);
   }
 }
@@ -38,7 +38,7 @@ export async function check(
   cache: StandingCache,
   key: OrganizationKey,
   stance: Stance,
-): Promise<Refusal | null> {
+): Promise<Denial | null> {
   return (await decide(cache, organizationIdOf(key) ?? NOBODY, () => stance)).refusal;
 }
 
@@ -46,7 +46,7 @@ export async function refusalOf(
   cache: StandingCache,
   id: string | undefined,
   error: unknown,
-): Promise<Refusal | null> {
+): Promise<Denial | null> {
   if (error instanceof RefusedError) return error.refusal;
   if (!isFenceError(error)) return null;
   // The cache has just been proved wrong, so ask the cell.

@@ -1,5 +1,5 @@
 import type { ErrorRequestHandler, NextFunction, Request, RequestHandler, Response } from 'express';
-import type { Refusal } from '../domain/refusal';
+import type { Denial } from '../domain/refusal';
 import { NOBODY, type StandingCache } from './cache';
 import { context, organizationIdOf, type OrganizationKey } from './context';
 import { decide, refusalOf, type Verdict } from './decisions';
@@ -58,7 +58,7 @@ export function mapFenceErrors(cache: StandingCache): ErrorRequestHandler {
   };
 }
 
-function refuse(response: Response, surface: Surface, refusal: Refusal): void {
+function refuse(response: Response, surface: Surface, refusal: Denial): void {
   if (refusal.code === 'organization_read_only') response.setHeader(READ_ONLY_HEADER, 'true');
   if (refusal.retryAfterSeconds) response.setHeader('Retry-After', refusal.retryAfterSeconds);
   response.status(refusal.status).setHeader('X-Organization-Refusal', refusal.code);

@@ -1,6 +1,6 @@
 import type { ErrorRequestHandler, RequestHandler } from 'express';
 import type { Pool } from 'pg';
-import type { Refusal } from '../domain/refusal';
+import type { Denial } from '../domain/refusal';
 import { type GuardedJob, guardProcessor, type Processor } from './bullmq';
 import { StandingCache } from './cache';
 import { cellWideWork, type CellWideWork } from './cell-wide';
@@ -21,7 +21,7 @@ export { graphqlSurface } from './surfaces/graphql';
 export { lfsSurface } from './surfaces/lfs';
 export { registrySurface } from './surfaces/registry';
 export { RefusedError };
-export type { Logger, Refusal, Resolver, Stance, Surface };
+export type { Logger, Denial, Resolver, Stance, Surface };
 
 export interface GuardOptions {
   /** The application's own pool, connected to its cell's primary, directly or through a pooler. */
@@ -43,11 +43,11 @@ export interface Guard extends CellWideWork {
   /** Express error middleware that answers a write stopped by the database fence with the same refusal. */
   errors: ErrorRequestHandler;
   /** The policy for what is not a request, such as an SSH command. Null means go ahead. */
-  check(key: OrganizationKey, stance: Stance): Promise<Refusal | null>;
+  check(key: OrganizationKey, stance: Stance): Promise<Denial | null>;
   /** Throws a `RefusedError`, which `errors` answers, unless the organization takes writes. */
   assertWritable(key: OrganizationKey): Promise<void>;
   /** The refusal that an error stands for in the current organization, or null if it is some other error. */
-  refusalOf(error: unknown): Promise<Refusal | null>;
+  refusalOf(error: unknown): Promise<Denial | null>;
   /** Runs a write or an enqueue that a read causes, or skips it if the current organization would refuse it. */
   sideEffect(work: () => unknown, stance?: 'write' | 'exempt'): Promise<void>;
   /**

@@ -5,12 +5,8 @@ import { incomingProblems, unknownTypes } from '../../db/cell/move/references';
 import { reading, yieldingToDdl } from '../../db/cell/sessions';
 import { cellsLivedIn, countResidents } from '../../db/control/erasures';
 import { saveFindings } from '../../db/control/findings';
-import {
-  decideOutcome,
-  movesWithCopies,
-  reportProgress,
-  type ErasureRecord,
-} from '../../db/control/operations';
+import { decideOutcome, movesWithCopies, type ErasureRecord } from '../../db/control/operations';
+import { reportProgress } from '../../db/control/progress';
 import { fire } from '../../db/control/organizations';
 import type { Session } from '../../db/postgres';
 import type { Blocker } from '../../domain/blockers';

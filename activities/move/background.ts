@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { enqueueAgain, pause, readRunningBatches, readUnfinished, resume } from '../../db/cell/background';
-import { auditOperation, reportTrouble } from '../../db/control/operations';
+import { auditOperation } from '../../db/control/operations';
+import { reportTrouble } from '../../db/control/progress';
 import { describeBlocker } from '../../domain/drain';
 import { SYSTEM } from '../../domain/lifecycle';
 import type { MoveAttempt } from './route';

@@ -5,7 +5,8 @@ import { copiedPart, markCopied, planRanges, within, type Range } from '../../db
 import { copyRows, onDestination, type Transfer } from '../../db/cell/move/transfer';
 import { allOf, ownedBy } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
-import { getOperation, reportProgress, setStage } from '../../db/control/operations';
+import { getOperation, setStage } from '../../db/control/operations';
+import { reportProgress } from '../../db/control/progress';
 import { refuseIfAny } from '../../domain/errors';
 import { hasReached } from '../../domain/operation';
 import { byDepth, ownerColumns, type TenantTable } from '../../domain/schema';

@@ -12,11 +12,11 @@ import { hasSeenHandover } from '../../db/cell/writers';
 import {
   decideOutcome,
   movesWithCopies,
-  reportProgress,
   saveFingerprints,
   setStage,
   type MoveRecord,
 } from '../../db/control/operations';
+import { reportProgress } from '../../db/control/progress';
 import { exists } from '../../db/postgres';
 import type { Blocker } from '../../domain/blockers';
 import { driftProblems } from '../../domain/drift';

@@ -4,10 +4,10 @@ import {
   auditOperation,
   createOperation,
   getOperation,
-  reportErasure,
   showOperation,
   unfinishedOperations,
 } from '../../db/control/operations';
+import { reportErasure } from '../../db/control/progress';
 import { changeOrganization } from '../../db/control/organizations';
 import { receiptSchema } from '../../domain/erasure';
 import { Refusal } from '../../domain/errors';

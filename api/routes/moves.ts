@@ -1,11 +1,6 @@
 import { z } from 'zod';
-import {
-  auditOperation,
-  getOperation,
-  listOperations,
-  reportTrouble,
-  showOperation,
-} from '../../db/control/operations';
+import { auditOperation, getOperation, listOperations, showOperation } from '../../db/control/operations';
+import { reportTrouble } from '../../db/control/progress';
 import { changeOrganization, getOrganization } from '../../db/control/organizations';
 import { cellNameSchema } from '../../domain/config';
 import { durationSchema } from '../../domain/duration';

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { Request, Response } from 'express';
-import type { Access, Refusal } from '../../domain/refusal';
+import type { Access, Denial } from '../../domain/refusal';
 
 /** What an entry point does. An `exempt` one, such as signing in, goes on through a freeze. */
 export type Stance = Exclude<Access, 'job'>;
@@ -10,7 +10,7 @@ export interface Surface {
   /** Must answer `write` when in doubt. */
   stance(request: Request): Stance;
   /** Sends the body. The status and headers are set already. */
-  explain(response: Response, refusal: Refusal): void;
+  explain(response: Response, refusal: Denial): void;
 }
 
 const READ_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);

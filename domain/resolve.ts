@@ -224,7 +224,8 @@ function keyOf(table: Table, links: Link[]): Pick<TenantTable, 'key' | 'keyIsInd
     .toSorted((a, b) => Number(b.primary) - Number(a.primary))
     .filter((index) => index.unique)
     .map((index) => index.columns.map((name) => columnOf(table, name)))
-    .find((columns) => columns.every((column) => column.notNull));
+    // The change log is JSON, in which a jsonb key of null could not be told from none.
+    .find((columns) => columns.every((column) => column.notNull && column.baseType !== 'jsonb'));
   if (unique) return { key: unique, keyIsIndexed: true, keyIsUnique: true };
 
   // With one link, its columns are never null in a row that has an owner.

@@ -7,9 +7,16 @@ import { applies, columnList, isUnknown, ownerOf } from './ownership';
 const AS_CHILD = `if current_setting('transaction_isolation') <> 'read committed' then
     perform cellwright.require_current_parent(stray);
   end if;`;
-const AS_PARENT = `if tg_op = 'UPDATE' and old_owner is distinct from new_owner then
-    perform cellwright.note_handover();
+// An UPDATE that changes a row's partition arrives as a DELETE and then an INSERT, so the one tells the other.
+const ACROSS_PARTITIONS = `if tg_op = 'DELETE' then
+    perform set_config('cellwright.departed', 'from ' || coalesce(old_owner, ''), true);
+  elsif tg_op = 'INSERT' and current_setting('cellwright.departed', true) <> '' then
+    handover := current_setting('cellwright.departed') <> 'from ' || coalesce(new_owner, '');
   end if;`;
+
+function isPartitionedParent({ partitioned, parentColumns }: TenantTable): boolean {
+  return partitioned && parentColumns.length > 0;
+}
 
 /** Whether a write is among those declared for signing in. A renamed column stops being exempt. */
 function isSignIn({ signIn, columns }: TenantTable): string {
@@ -43,7 +50,7 @@ function judgeBody(table: TenantTable): string {
   return `
 declare
   old_owner text; new_owner text; log_old boolean; log_new boolean; old_key record; new_key record; kind text;
-  stray boolean := false; gates text[];
+  stray boolean := false; handover boolean; gates text[];
 begin
   -- The handlers keep writes working after a migration renames, retypes or drops what is named here.
   -- Nothing is written inside them, since that would cost a transaction id for each row.
@@ -69,13 +76,15 @@ begin
     if gates is not null then log_old := cellwright.pass(gates, ${isSignIn(table)}); end if;
   end if;
   ${isVia ? AS_CHILD : ''}
-  ${parentColumns.length > 0 ? AS_PARENT : ''}
+  handover := tg_op = 'UPDATE' and old_owner is distinct from new_owner;
+  ${isPartitionedParent(table) ? ACROSS_PARTITIONS : ''}
+  ${parentColumns.length > 0 ? 'if handover then perform cellwright.note_handover(); end if;' : ''}
   if (log_old or log_new) is not true then return; end if;
 
   begin
     old_key := row(${columnList(table.key, 'old')});
     new_key := row(${columnList(table.key, 'new')});
-    kind := case when tg_op = 'UPDATE' and old_owner is distinct from new_owner then 'handover' else ${kind} end;
+    kind := case when handover then 'handover' else ${kind} end;
   exception when syntax_error_or_access_rule_violation then
     return; -- The move sees that the schema has changed, and stops.
   end;
@@ -90,8 +99,9 @@ end`;
  * Lets the usual write through without a query. Pinning the search path would cost as much as all of this, so
  * every name in it is qualified instead.
  */
-function shortcut({ idColumn }: TenantTable): string {
-  if (!idColumn) return '';
+function shortcut(table: TenantTable): string {
+  const { idColumn } = table;
+  if (!idColumn || isPartitionedParent(table)) return '';
   const [before, after] = [`old.${idColumn.sql}`, `new.${idColumn.sql}`];
   const equals = 'operator(pg_catalog.=)';
   return `declare

@@ -1,7 +1,45 @@
 import { useDeployment } from '../support/deployment';
 import { addOrganization, forge, rowsOf } from '../support/forge';
 
-const deployment = useDeployment(forge);
+const deployment = useDeployment({
+  schema: `${forge.schema}
+    create table boards (id bigint, organization_id bigint, primary key (id, organization_id)) partition by list (organization_id);
+    create table boards_of_first partition of boards for values in (1);
+    create table boards_of_rest partition of boards default;
+    create table cards (id bigint primary key, board_id bigint not null, title text);
+    create table settings (name jsonb primary key, organization_id bigint not null, value text);`,
+  tenancy: `${forge.tenancy}
+  public.boards: { key: organization_id }
+  public.cards: { via: { column: board_id, table: public.boards } }
+  public.settings: { key: organization_id }`,
+});
+
+// First, while the cell has seen no other handover.
+test('a parent that changes partition with its owner is a handover too', async () => {
+  const [giver, mover] = [await addOrganization(deployment), await addOrganization(deployment)];
+  await deployment.sql(
+    'eu-1',
+    `insert into boards values (1, ${giver}); insert into cards values (1, 1, 'old')`,
+  );
+  const open = await deployment.connect('eu-1');
+  await open.query(`begin; update cards set title = 'late edit'`);
+  await deployment.sql('eu-1', `update boards set organization_id = ${mover}`);
+
+  const move = await deployment.startMove(mover, { autoApprove: true });
+  await deployment.reach(move, ({ blockers }) => blockers[0]?.kind === 'transaction');
+  await open.query('commit');
+  await deployment.reach(move, 'done');
+  expect(await deployment.sql('eu-2', 'select title from cards')).toEqual([{ title: 'late edit' }]);
+});
+
+test('a change to the row whose key is JSON null is carried over', async () => {
+  const id = await addOrganization(deployment);
+  const move = await deployment.reach(await deployment.startMove(id), 'awaiting_approval');
+  await deployment.sql('eu-1', `insert into settings values ('null', ${id}, 'kept')`);
+  await deployment.post(`/v1/moves/${move.id}/approve`);
+  await deployment.reach(move, 'done');
+  expect(await deployment.sql('eu-2', 'select value from settings')).toEqual([{ value: 'kept' }]);
+});
 
 /** Two organizations, and the statements that hand one's issue to the other and edit that issue's note. */
 async function handover() {

@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
+import { classifier } from '../db/control/claims';
 import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { authorize } from './access';
@@ -76,6 +77,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
     next();
   });
 
+  const classify = classifier(platform.control);
   for (const route of ROUTES) {
     const parse = inputParser(route);
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async (request, response) => {
@@ -89,7 +91,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         body: request.body,
       });
       const run = (): Promise<Reply> =>
-        answer(route, input, { platform, workflows, ...caller }).catch((error) =>
+        answer(route, input, { platform, workflows, classify, ...caller }).catch((error) =>
           problemReply(error, request),
         );
       const key = route.method === 'post' ? request.get('idempotency-key') : undefined;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Classify } from '../db/control/claims';
 import { Refusal } from '../domain/errors';
 import { describeIssue } from '../services/config';
 import type { Platform } from '../services/platform';
@@ -8,6 +9,7 @@ import type { Workflows } from './workflows';
 export interface Context extends Caller {
   platform: Platform;
   workflows: Workflows;
+  classify: Classify;
 }
 
 /**

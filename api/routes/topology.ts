@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { classify, findClaims, release, reserve } from '../../db/control/claims';
+import { findClaims, release, reserve } from '../../db/control/claims';
 import { Refusal } from '../../domain/errors';
 import { organizationIdSchema } from '../../domain/organization';
 import { applicationTypeSchema, claimSchema, heldClaimSchema, routeSchema } from '../../domain/topology';
@@ -22,8 +22,8 @@ export const topologyRoutes = [
     summary: 'Find the cell that serves an organization, by its id or any name it has claimed',
     query: claimSchema,
     answer: routeSchema,
-    async handle({ query }, { platform }) {
-      const found = await classify(platform.control, query);
+    async handle({ query }, { classify }) {
+      const found = await classify(query);
       if (!found) throw new Refusal('not_found', `No organization has claimed this ${query.type}.`);
       return found;
     },

@@ -1,3 +1,4 @@
+import DataLoader from 'dataloader';
 import { Refusal } from '../../domain/errors';
 import type { Claim, HeldClaim, Reservation, Route } from '../../domain/topology';
 import type { Reader, Session } from '../postgres';
@@ -105,27 +106,23 @@ export async function settle(
   ]);
 }
 
-/** The type `organization` has no rows here: an id leads to its route directly. */
-export async function classify(control: Reader, { type, value }: Claim): Promise<Route | undefined> {
-  // A query for each sort, since planning the others' would cost more than running one.
-  const [owner, values] =
-    type === 'organization'
-      ? ['$1', [value]]
-      : type === 'registry_slug'
-        ? [
-            'select organization_id from control.registry_claims where slug = $1 and draft is null and not purged',
-            [value.toLowerCase()],
-          ]
-        : [
-            'select organization_id from control.claims where type = $1 and value = $2',
-            [type, value.toLowerCase()],
-          ];
-  const [route] = await control.rows<Route>(
-    `select organization_id as "organizationId", cell, epoch::float8, (select address from control.cells where name = cell)
-     from control.routes where organization_id = (${owner})`,
-    values,
-  );
-  return route;
+export type Classify = (claim: Claim) => Promise<Route | null>;
+
+/** Lookups of one turn of the event loop share a query. It starts after they all arrived, so none reads stale. */
+export function classifier(control: Reader): Classify {
+  async function findRoutes(claims: readonly Claim[]): Promise<(Route | null)[]> {
+    const rows = await control.rows<{ route: Route | null }>(
+      `select control.classify(type, value) as route
+       from unnest($1::text[], $2::text[]) with ordinality asked(type, value, n) order by n`,
+      [
+        claims.map(({ type }) => type),
+        claims.map(({ type, value }) => (type === 'organization' ? value : value.toLowerCase())),
+      ],
+    );
+    return rows.map(({ route }) => route);
+  }
+  const loader = new DataLoader(findRoutes, { cache: false, batchScheduleFn: setImmediate });
+  return (claim) => loader.load(claim);
 }
 
 function asJson(claims: Claim[]): string {

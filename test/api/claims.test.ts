@@ -1,4 +1,7 @@
+import { EventEmitter, once } from 'node:events';
+import { classifier } from '../../db/control/claims';
 import { bindNames } from '../../db/placeholders';
+import { Database } from '../../db/postgres';
 import { useDeployment } from '../support/deployment';
 import { addOrganization, forge } from '../support/forge';
 import { until } from '../support/servers';
@@ -31,6 +34,49 @@ test('a batch is claimed whole or not at all, and only its holder releases it', 
   expect([await holder('host', 'free'), await holder('host', 'éMILE')]).toEqual([undefined, ours]);
   await send(ours, 'claims/release', 'host', 'ÉMILE');
   expect((await send(theirs, 'claims', 'host', 'free', 'ÉMILE')).status).toBe(200);
+});
+
+test('concurrent lookups each get their own answer', async () => {
+  const odd = ['null', '{a,"b\\}'];
+  await send(ours, 'claims', 'label', odd[0]);
+  await send(theirs, 'claims', 'label', odd[1]);
+  const cases = [
+    ['label', 'NULL', ours],
+    ['label', 'unclaimed', undefined],
+    ['label', odd[1], theirs],
+    ['organization', ours, ours],
+    ['registry_slug', odd[0], undefined],
+  ];
+  const asked = Array.from({ length: 10 }, () => cases).flat();
+  expect(await Promise.all(asked.map(([type, value]) => holder(type, encodeURIComponent(value))))).toEqual(
+    asked.map(([, , organizationId]) => organizationId),
+  );
+});
+
+test('a lookup never takes its answer from a query that began before it', async () => {
+  const control = new Database('control', deployment.urls.control);
+  const first = new EventEmitter();
+  let queries = 0;
+  const classify = classifier({
+    async rows(text, values) {
+      const isFirst = ++queries === 1;
+      const rows = await control.rows<never>(text, values);
+      if (isFirst) await Promise.all([once(first, 'released'), first.emit('read')]);
+      return rows;
+    },
+  });
+  try {
+    const name = { type: 'label', value: 'late' };
+    const before = [classify(name), classify(name)];
+    await once(first, 'read');
+    await send(ours, 'claims', name.type, name.value);
+    const after = classify(name);
+    first.emit('released');
+    expect(await Promise.all([...before, after])).toMatchObject([null, null, { organizationId: ours }]);
+    expect(queries).toBe(2);
+  } finally {
+    await control.close();
+  }
 });
 
 test.each(['organization', 'organization_path', 'path', 'username', 'email', 'registry_slug'])(

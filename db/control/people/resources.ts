@@ -4,7 +4,6 @@ import { LEVELS } from '../../../domain/people/roles';
 import type { Role } from '../../../domain/user';
 import { exists, one, type Reader, type Session } from '../../postgres';
 import { claimAnew, release } from '../claims';
-import { grantsOf, linesAbove } from './access';
 
 const FIELDS = `id::float8, organization_id as "organizationId", kind, parent_id::float8 as "parentId",
   ancestry::float8[], name, path, visibility`;
@@ -70,14 +69,14 @@ export function listResources(
 ): Promise<Resource[]> {
   const { viewer, parentId, kind, cursor = '0', limit } = filter;
   return control.rows(
-    `with grants as (${grantsOf('$2')})
+    `with grants as (select * from control.grants_of($2))
      select ${FIELDS} from control.resources r
      where organization_id = $1 and ($4::bigint is null or parent_id = $4) and ($5::text is null or kind = $5)
        and ($2::bigint is null or visibility = 'public' or $3::text is not null and (
          coalesce((select user_id = $2 from control.resources where id = r.ancestry[1]), $3 = 'owner')
          or id in (select resource_id from grants)
          or ancestry && array(select resource_id from grants where level > ${LEVELS.minimal_access})
-         or kind = 'group' and id in (select unnest(line.ancestry) from (${linesAbove('$2')}) line)))
+         or kind = 'group' and id in (select unnest(line.ancestry) from control.lines_above($1, $2) line)))
        and id > $6 order by r.id limit $7`,
     [organizationId, viewer?.userId, viewer?.role, parentId, kind, cursor, limit],
   );

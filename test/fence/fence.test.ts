@@ -37,6 +37,12 @@ describe('a frozen organization', () => {
       'taking a row in',
       () => `update projects set organization_id = ${id} where organization_id = ${neighbour}`,
     ],
+    [
+      'pointing a row at one of its parents',
+      () => `update notes set issue_id = (${issues()} limit 1)
+        where issue_id in (select id from issues where organization_id = ${neighbour})`,
+    ],
+    ['an update through a parent', () => `update notes set body = 'new' where issue_id in (${issues()})`],
     ['a cell-wide update', () => `update projects set name = 'all'`],
     ['a truncate', () => 'truncate reactions'],
     [

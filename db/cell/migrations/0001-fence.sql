@@ -98,8 +98,9 @@ end $$;
 
 -- A writer takes a shared advisory lock before it reads the gates. Nobody ever asks for one exclusively:
 -- whoever changes a gate commits, lists the holders, and waits for them. So no write queues, and none starves.
+-- The hash is signed, so it is added to the middle of the keys that begin with 63770001.
 create function cellwright.organization_lock(owner text) returns bigint
-language sql immutable return (x'63770001'::bigint << 32) | (hashtext(owner)::bigint & x'ffffffff'::bigint);
+language sql immutable return x'6377000180000000'::bigint + hashtext(owner);
 -- Stands for any organization in a transaction that writes too many to lock each.
 create function cellwright.wide_lock() returns bigint
 language sql immutable return x'6377000200000000'::bigint;
@@ -108,11 +109,14 @@ create function cellwright.stray_lock() returns bigint
 language sql immutable return x'6377000200000001'::bigint;
 
 create function cellwright.snapshot_is_stale() returns boolean
-language plpgsql as $$
+language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
   return (select fence_version from cellwright.cell)
     is distinct from pg_sequence_last_value('cellwright.latest_fence_version');
 end $$;
+
+create function cellwright.sees_committed_gates() returns boolean
+language sql return current_setting('transaction_isolation') = 'read committed' or not cellwright.snapshot_is_stale();
 
 -- The committed gates, whatever the caller's snapshot shows.
 create function cellwright.gates_of(owner text) returns text[]
@@ -121,7 +125,7 @@ declare
   candidate text;
   present text[] := '{}';
 begin
-  if current_setting('transaction_isolation') = 'read committed' or not cellwright.snapshot_is_stale() then
+  if cellwright.sees_committed_gates() then
     return array(select gate from cellwright.gates where organization_id = owner);
   end if;
   -- A unique index sees past any snapshot, so try each gate against it and take the attempt back.
@@ -143,11 +147,18 @@ begin
   raise sqlstate 'CW001' using message = 'This organization is currently in read-only mode.';
 end $$;
 
--- Announces a transaction's first write, if its organization certainly has no gate. This is inlined.
-create function cellwright.admit_quickly(owner text) returns boolean
-language sql return pg_try_advisory_xact_lock_shared(cellwright.organization_lock(owner))
-  and pg_sequence_last_value('cellwright.gated_classes') & cellwright.class_of(owner) = 0
-  and set_config('cellwright.admitted', owner, true) is not null;
+-- The steps of the usual write. Their names are bound here, whatever the caller's search path, and they are inlined.
+create function cellwright.is_admitted(owner text) returns boolean
+language sql return owner = current_setting('cellwright.admitted', true);
+-- Only until an organization is admitted: the locks of further ones have to be counted.
+create function cellwright.announce_first(owner text) returns boolean
+language sql return (current_setting('cellwright.admitted', true) <> '') is not true
+  and pg_try_advisory_xact_lock_shared(cellwright.organization_lock(owner));
+create function cellwright.class_is_ungated(owner text) returns boolean
+language sql return pg_sequence_last_value('cellwright.gated_classes') & cellwright.class_of(owner) = 0;
+-- The lock makes any new gate wait for this transaction, so its next rows need not ask again.
+create function cellwright.mark_admitted(owner text) returns boolean
+language sql return set_config('cellwright.admitted', owner, true) is not null;
 
 -- Announces a write, and returns the gates that it must pass; null if there are none.
 create function cellwright.admit(owner text) returns text[]
@@ -163,8 +174,7 @@ begin
     case when locks < most_locks then cellwright.organization_lock(owner) else cellwright.wide_lock() end);
   gates := cellwright.gates_of(owner);
   if gates = '{}' then
-    -- The lock makes any new gate wait for this transaction, so its next rows need not ask again.
-    ignored := set_config('cellwright.admitted', owner, true);
+    ignored := cellwright.mark_admitted(owner);
     ignored := set_config('cellwright.locks', (locks + 1)::text, true);
     return null;
   end if;

@@ -23,12 +23,19 @@ export async function repeat<T>(times: number, work: (turn: number) => Promise<T
   return results;
 }
 
-/** The median of each of two rivals. They take turns going first, so that drift and noise fall on both. */
+export interface Comparison {
+  ours: number;
+  theirs: number;
+  /** Taken within each pair, so that what slows both for a while cancels out. */
+  ratio: number;
+}
+
+/** The medians of two rivals. They take turns going first, so that drift and noise fall on both. */
 export async function interleave(
   pairs: number,
   ours: () => Promise<number>,
   theirs: () => Promise<number>,
-): Promise<[number, number]> {
+): Promise<Comparison> {
   await ours();
   await theirs();
   const results = await repeat(pairs, async (turn) =>
@@ -36,7 +43,11 @@ export async function interleave(
       ? { ours: await ours(), theirs: await theirs() }
       : { theirs: await theirs(), ours: await ours() },
   );
-  return [median(results.map((it) => it.ours)), median(results.map((it) => it.theirs))];
+  return {
+    ours: median(results.map((it) => it.ours)),
+    theirs: median(results.map((it) => it.theirs)),
+    ratio: median(results.map((it) => it.ours / it.theirs)),
+  };
 }
 
 export async function until(what: string, test: () => Promise<unknown>, pollMs = 5): Promise<void> {

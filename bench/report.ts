@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { findPrograms } from '../cli/stack/programs';
+import type { Comparison } from './measure';
 
 export interface Row {
   what: string;
@@ -49,10 +50,10 @@ export function under(what: string, ms: number, limitMs: number): Row {
 export function throughput(
   what: string,
   rival: string,
-  [ours, theirs]: [number, number],
+  { ours, theirs, ratio }: Comparison,
   percent: number,
 ): Row {
-  const share = (100 * ours) / theirs;
+  const share = 100 * ratio;
   return {
     what,
     ours: `${Math.round(ours)}/s`,

@@ -2,13 +2,15 @@ import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { EXIT } from '../../cli/output';
 import { findPrograms } from '../../cli/stack/programs';
-import { MOVER, NEIGHBOUR } from '../data';
+import { MOVER, NEIGHBOUR, sql } from '../data';
 import type { Lab } from '../lab';
 import { interleave } from '../measure';
 import { launch, run } from '../product';
 import { type Row, throughput } from '../report';
 
-const PAIRS_PER_RUN = 2;
+const PAIRS_PER_RUN = 8;
+// A count and not a time, so that both databases grow alike. Much fewer, and a new session's first calls would show.
+const BURST = ['--client=4', '--transactions=700'];
 
 /** Like pgbench's own simple update, less its read: the neighbour owns the even ids. */
 function script(projects: number): string {
@@ -31,11 +33,14 @@ export async function fence(lab: Lab): Promise<Row[]> {
   writeFileSync(file, script(data.neighbourProjects));
 
   async function rate(url: string): Promise<number> {
-    const flags = ['--no-vacuum', '--protocol=prepared', '--client=4', '--time=1', `--file=${file}`];
+    const flags = ['--no-vacuum', '--protocol=prepared', ...BURST, `--file=${file}`];
     const { stdout } = await run(pgbench, flags, { env: { PGDATABASE: url } });
     return Number(/^tps = ([\d.]+)/m.exec(stdout)![1]);
   }
   async function row(state: string, percent: number): Promise<Row> {
+    // The two share a server, and so its checkpoints.
+    for (const url of [cells['eu-1'], bare]) await sql(url, 'vacuum analyze');
+    await sql(bare, 'checkpoint');
     const rates = await interleave(
       PAIRS_PER_RUN * lab.settings.runs,
       () => rate(cells['eu-1']),

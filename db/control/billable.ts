@@ -16,14 +16,12 @@ import { getOrganization } from './organizations';
 // The timeout frees the connection of an export whose reader has stalled.
 const BEGIN = `begin isolation level repeatable read read only; set local jit = off; set local work_mem = '64MB';
   set local cursor_tuple_fraction = 1; set local idle_in_transaction_session_timeout = '30s'`;
-// The planner takes the scope for a few hundred resources, and would look up the memberships of each.
-const IN_BULK = 'set local enable_nestloop = off';
 const EXPORT_BATCH = 5000;
 
 const FACTS: Record<Fact, string> = {
-  active: `u.state = 'active'`,
-  human: `u.kind = 'human'`,
-  licensable: `u.kind in ('human', 'project_bot', 'service_account')`,
+  active: `members.state = 'active'`,
+  human: `members.kind = 'human'`,
+  licensable: `members.kind in ('human', 'project_bot', 'service_account')`,
   listed: 'reach.user_id is not null',
   joined: 'level is not null',
   aboveMinimalAccess: `level > ${LEVELS.minimal_access}`,
@@ -49,30 +47,32 @@ function condition({ when }: Rule): string {
 function verdicts(scope: BillingScope, among = 'is not null'): string {
   const cases = rulesOf(scope).map((rule, index) => `when ${condition(rule)} then ${index}`);
   return `(
-    with scope as (
+    with scope as not materialized (
       select id from control.resources
-      where organization_id = $1 and kind <> 'personal' and ($2::bigint is null or ancestry[1] = $2)
+      where organization_id = $1 and kind <> 'personal' and ($2::bigint is null or ancestry @> array[$2::bigint])
     ), doors as (
-      -- Where a membership leads into the scope, and the highest role that it can give there.
-      select id, max(cap) as cap, bool_or(within) as within from (
-        select id, ${LEVELS.owner} as cap, true as within from scope
-        union all select unnest(g.ancestry), max_role, false from control.shares s
-          join scope on scope.id = s.resource_id join control.resources g on g.id = s.group_id) ways
-      group by id
+      -- Where a share leads into the scope, and the highest role that it can give there.
+      select unnest(g.ancestry) as id, max(max_role) as cap from control.shares s
+        join scope on scope.id = s.resource_id join control.resources g on g.id = s.group_id
+      group by 1
     ), reach as (
-      select m.user_id, max(least(cap, greatest(m.role, case when within and c.exceeds_guest then ${LEVELS.reporter} end)))
-        filter (where m.state = 'active') as level
-      from control.memberships m join doors on doors.id = m.resource_id
-        left join control.custom_roles c on c.id = m.custom_role_id
-      where m.user_id ${among} and (m.organization_id = $1 or (
-        select state = 'active' from control.organization_users
-        where organization_id = m.organization_id and user_id = m.user_id))
-      group by m.user_id
+      select user_id, max(level) filter (where state = 'active') as level from (
+        select m.user_id, m.state, greatest(m.role, case when c.exceeds_guest then ${LEVELS.reporter} end) as level
+        from control.memberships m join scope on scope.id = m.resource_id
+          left join control.custom_roles c on c.id = m.custom_role_id
+        union all
+        select m.user_id, m.state, least(m.role, cap) from control.memberships m join doors on doors.id = m.resource_id
+        where m.organization_id = $1 or (select state = 'active' from control.organization_users
+          where organization_id = m.organization_id and user_id = m.user_id)) held
+      where user_id ${among} group by user_id
+    ), members as (
+      select o.user_id, o.uses_seat, u.username, u.state, u.kind, true as is_member
+      from control.organization_users o join control.users u on u.id = o.user_id
+      where o.organization_id = $1 and o.state = 'active' and o.user_id ${among} and u.id ${among}
     )
-    select o.user_id, u.username, o.uses_seat, level, case ${cases.join(' ')} end as rule
-    from control.organization_users o join control.users u on u.id = o.user_id
-      left join reach on reach.user_id = o.user_id
-    where o.organization_id = $1 and o.state = 'active' and o.user_id ${among} and u.id ${among}) verdicts`;
+    -- In effect a left join. A full one is never a nested loop, which stale statistics would make quadratic.
+    select members.user_id, username, uses_seat, level, case ${cases.join(' ')} end as rule
+    from members full join reach on reach.user_id = members.user_id where coalesce(is_member, false)) verdicts`;
 }
 
 /** Reads at one snapshot, once the scope is known to exist. */
@@ -94,9 +94,8 @@ export function inScope<T>(
   );
 }
 
-export async function countBillable(tx: Session, scope: BillingScope): Promise<BillableCount> {
+export async function countBillable(tx: Reader, scope: BillingScope): Promise<BillableCount> {
   const rules = rulesOf(scope);
-  await tx.run(IN_BULK);
   const groups = await tx.rows<{ rule: number; usesSeat: boolean; users: number }>(
     `select rule, uses_seat as "usesSeat", count(*)::int as users from ${verdicts(scope)} group by 1, 2`,
     [scope.organizationId, scope.groupId],
@@ -180,7 +179,6 @@ export async function listBillable(
 
 export async function* streamBillable(tx: Session, selection: Selection): AsyncGenerator<BilledUser> {
   const [query, values] = select(selection, '0', END);
-  await tx.run(IN_BULK);
   await tx.run(`declare billable no scroll cursor for ${query}`, values);
   for (let rows; (rows = await tx.rows<Row>(`fetch ${EXPORT_BATCH} from billable`)).length > 0;)
     yield* rows.map((row) => show(selection, row));

@@ -61,7 +61,10 @@ test('a lookup never takes its answer from a query that began before it', async 
     async rows(text, values) {
       const isFirst = ++queries === 1;
       const rows = await control.rows<never>(text, values);
-      if (isFirst) await Promise.all([once(first, 'released'), first.emit('read')]);
+      if (isFirst) {
+        first.emit('read');
+        await once(first, 'released');
+      }
       return rows;
     },
   });

@@ -9,6 +9,7 @@ import { erasure } from './cases/erasure';
 import { fence } from './cases/fence';
 import { memory, neighbours, pause, pauseVariants, wholeMove } from './cases/moving';
 import { people } from './cases/people';
+import { registry } from './cases/registry';
 import { requests } from './cases/requests';
 import { Lab } from './lab';
 import { timed } from './measure';
@@ -27,6 +28,7 @@ const CASES: Record<string, (lab: Lab) => Promise<Row[]>> = {
   requests,
   commands,
   people,
+  registry,
 };
 
 function positive(text: string): number {

@@ -1,25 +1,23 @@
-// Times access checks and billable counts through the HTTP API, on a large directory.
-import { Client } from 'undici';
+// Times access checks and billable counts through the HTTP API.
 import { count } from '../../cli/output';
+import { caller, growth, latencies } from '../api';
 import { sql } from '../data';
 import type { Lab } from '../lab';
-import { median, quantile, repeat, timed } from '../measure';
+import { median, quantile, repeat } from '../measure';
 import { launch } from '../product';
-import { duration, type Row } from '../report';
+import type { Row } from '../report';
 
-const USERS = 100_000;
-const RESOURCES = 10_000;
+const USUAL = { users: 10_000, resources: 1000 };
 const DEPTH = 20;
-const WARM_UP = 500;
-const CHECKS = 3000;
+const FEW = 20;
 
 // Under the top-level group 1 hang chains of groups, each with a project at its end. Every tenth is under group 2.
-const seed = (users: number): string => `
+const seed = (users: number, resources: number): string => `
   select setseed(0.5);
   insert into control.resources (id, organization_id, kind, parent_id, ancestry, name, path)
   select id, '1', case when cardinality(ancestry) = ${DEPTH} then 'project' else 'group' end,
     ancestry[cardinality(ancestry) - 1], ancestry, 'r' || id, 'r' || id
-  from generate_series(1, ${RESOURCES}) id, lateral (
+  from generate_series(1, ${resources}) id, lateral (
     select case when id <= 2 then array[id] else (case when (id - 3) / ${DEPTH - 1} % 10 = 0 then 2 else 1 end)
       || array(select generate_series(id - (id - 3) % ${DEPTH - 1}, id)) end as ancestry) line;
 
@@ -27,52 +25,47 @@ const seed = (users: number): string => `
   select 'u' || n, '1', case when n % 50 = 0 then 'blocked' else 'active' end from generate_series(1, ${users}) n;
   insert into control.organization_users (organization_id, user_id, role) select '1', id, 'member' from control.users;
   insert into control.memberships (resource_id, user_id, organization_id, role)
-  select 1 + floor(random() * ${RESOURCES}), id, '1', 10 * (1 + floor(random() * 4))
+  select 1 + floor(random() * ${resources}), id, '1', 10 * (1 + floor(random() * 4))
   from control.users, generate_series(1, 3) on conflict do nothing;
   insert into control.shares (resource_id, group_id, max_role)
-  select 3 + floor(random() * ${RESOURCES - 2}), id, 30 from control.resources
-  where ancestry[1] = 2 and kind = 'group' order by id limit 900;
+  select 3 + floor(random() * ${resources - 2}), id, 30 from control.resources
+  where ancestry[1] = 2 and kind = 'group' order by id limit ${(resources * 9) / 100};
+
+  insert into control.organization_users (organization_id, user_id, role)
+  select '2', id, 'member' from control.users where id <= ${FEW};
+  insert into control.resources (id, organization_id, kind, ancestry, name, path)
+  values (${resources + 1}, '2', 'group', array[${resources + 1}], 'small', 'small');
+  insert into control.memberships (resource_id, user_id, organization_id, role)
+  select ${resources + 1}, user_id, '2', 30 from control.organization_users where organization_id = '2';
   update control.organizations set plan = 'ultimate'`;
 
-export async function people(lab: Lab): Promise<Row[]> {
-  const users = lab.scaled(USERS);
-  const { apiUrl, token, controlUrl } = await launch(lab, await lab.cells(lab.data(0.01)));
-  await sql(controlUrl, seed(users));
-  await sql(controlUrl, 'vacuum analyze');
+export function people(lab: Lab): Promise<Row[]> {
+  return growth(lab, async (times) => {
+    const users = lab.scaled(USUAL.users * times);
+    const resources = USUAL.resources * times;
+    const product = await launch(lab, await lab.cells(lab.data(0.01)));
+    await sql(product.controlUrl, seed(users, resources));
+    await sql(product.controlUrl, 'vacuum analyze');
+    const call = caller(lab, product);
 
-  const client = new Client(apiUrl);
-  lab.defer(() => client.close());
-  const call = (path: string, question?: object): Promise<number> =>
-    timed(async () => {
-      const { statusCode, body } = await client.request({
-        method: question ? 'POST' : 'GET',
-        path: `/v1/organizations/1/${path}`,
-        headers: { authorization: `Bearer ${token}` },
-        body: JSON.stringify(question),
-      });
-      const answer = await body.text();
-      if (statusCode !== 200) throw new Error(`${path} answered ${answer}`);
-    });
-
-  // A different user each time, on a project at the full depth.
-  const projects = Math.floor((RESOURCES - 2) / (DEPTH - 1));
-  const all = await repeat(lab.scaled(WARM_UP) + lab.scaled(CHECKS), (turn) =>
-    call('access', {
-      userId: 1 + ((turn * 7919) % users),
-      resourceId: 2 + (DEPTH - 1) * (1 + (turn % projects)),
-      action: 'read',
-    }),
-  );
-  const checks = all.slice(lab.scaled(WARM_UP));
-  const billable = async (query: string): Promise<string> =>
-    duration(median(await repeat(lab.settings.runs, () => call(`billable${query}`))));
-  return [
-    {
-      what: `Access check, ${count(USERS)} users, ${DEPTH} groups deep, median`,
-      ours: duration(median(checks)),
-    },
-    { what: 'Access check, p99', ours: duration(quantile(checks, 0.99)) },
-    { what: 'Billable count, top-level group', ours: await billable('?groupId=1') },
-    { what: 'Billable count, licence', ours: await billable('') },
-  ];
+    // A different user each time, on a project at the full depth.
+    const projects = Math.floor((resources - 2) / (DEPTH - 1));
+    const checks = await latencies(lab, (turn) =>
+      call('/v1/organizations/1/access', {
+        userId: 1 + ((turn * 7919) % users),
+        resourceId: 2 + (DEPTH - 1) * (1 + (turn % projects)),
+        action: 'read',
+      }),
+    );
+    const billable = async (id: number, query = ''): Promise<number> =>
+      median(await repeat(lab.settings.runs, () => call(`/v1/organizations/${id}/billable${query}`)));
+    const size = `${count(USUAL.users)} users and ${count(USUAL.resources)} resources, ${DEPTH} deep`;
+    return [
+      [`Access check, ${size}, median`, median(checks)],
+      ['Access check, p99', quantile(checks, 0.99)],
+      ['Billable count, top-level group', await billable(1, '?groupId=1')],
+      ['Billable count, licence', await billable(1)],
+      [`Billable count, a neighbour of ${FEW} users`, await billable(2)],
+    ];
+  });
 }

@@ -1,4 +1,7 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import type { Writable } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
@@ -38,8 +41,7 @@ export class ApiClient {
 
   async download(path: string, sink: Writable): Promise<void> {
     // No limit on the whole, which takes as long as its reader does.
-    const { body } = await this.#request('GET', path, {});
-    await pipeline(body!, sink, { end: false }).catch((cause: unknown) => {
+    await pipeline(await this.#request('GET', path), sink, { end: false }).catch((cause: unknown) => {
       throw new Refusal('unavailable', 'The download broke off, and is incomplete.', { cause });
     });
   }
@@ -49,16 +51,32 @@ export class ApiClient {
   }
 
   async #send<T>(method: string, path: string, body?: string): Promise<T> {
-    const response = await this.#request(method, path, { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    return (await this.#answered(response.json())) as T;
+    const response = await this.#request(method, path, body, AbortSignal.timeout(TIMEOUT_MS));
+    return (await this.#answered(json(response))) as T;
   }
 
-  async #request(method: string, path: string, init: RequestInit): Promise<Response> {
+  /** Not `fetch`, which takes a third of a command's time to load. */
+  async #request(
+    method: string,
+    path: string,
+    body?: string,
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
     const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/json' };
-    const response = await this.#answered(fetch(`${this.#base}/v1${path}`, { ...init, method, headers }));
-    if (response.ok) return response;
-    const { code, detail } = (await this.#answered(response.json())) as { code?: unknown; detail?: string };
-    throw new Refusal(isErrorCode(code) ? code : 'internal', detail ?? response.statusText);
+    const { request } = this.#base.startsWith('https:') ? https : http;
+    const response = await this.#answered(
+      new Promise<IncomingMessage>((resolve, reject) =>
+        request(`${this.#base}/v1${path}`, { method, headers, signal }, resolve)
+          .on('error', reject)
+          .end(body),
+      ),
+    );
+    if (response.statusCode! < 300) return response;
+    const { code, detail } = (await this.#answered(json(response))) as { code?: unknown; detail?: string };
+    throw new Refusal(
+      isErrorCode(code) ? code : 'internal',
+      detail ?? `The API answered ${response.statusCode}.`,
+    );
   }
 
   #answered<T>(answer: Promise<T>): Promise<T> {

@@ -34,6 +34,14 @@ export interface Measured {
   writes: Write[];
 }
 
+/** How long the command takes with no application running. */
+export function quietMove(lab: Lab): Promise<number> {
+  return lab.scope(async () => {
+    const product = await launch(lab, await lab.cells(lab.data(1)));
+    return timed(() => product.cli('move', MOVER, '--to', 'eu-2', '--auto-approve'));
+  });
+}
+
 /** Moves one tenant there and back under load, through the example's router, and checks every write and job. */
 export function measureMoves(lab: Lab, series: Series): Promise<Measured[]> {
   const { count, millions = 1, extras, sidekiq, writing = MOVER, leadMs = MARGIN_MS, flags = [] } = series;

@@ -1,14 +1,15 @@
 import { CLI } from '../../cli/demo/deployment';
 import { count } from '../../cli/output';
+import { growth } from '../growth';
 import { extend, MOVER } from '../data';
 import { CELLS, type Lab } from '../lab';
 import { median, repeat, timed } from '../measure';
 import { configure, run } from '../product';
-import { duration, type Row, within } from '../report';
+import type { Row } from '../report';
 
 const USUAL = { tables: 30, organizations: 1000, millions: 0.01, evacuees: 2 };
 
-async function timeCommands(lab: Lab, times: number): Promise<Map<string, number>> {
+async function timeCommands(lab: Lab, times: number): Promise<[string, number][]> {
   const evacuees = Array.from({ length: lab.scaled(USUAL.evacuees * times) }, (_, n) => String(n + 3));
   const extras = {
     tables: lab.scaled(USUAL.tables * times),
@@ -25,7 +26,10 @@ async function timeCommands(lab: Lab, times: number): Promise<Map<string, number
   const command = (name: string, ...args: string[]): Promise<void> =>
     time(`\`${name}\``, () => product.cli(...name.split(' '), ...args));
 
-  await time('`install`, first', () => product.cli('install'));
+  await time(
+    `\`install\`, first, with ${USUAL.tables} tables and ${count(USUAL.organizations)} organizations`,
+    () => product.cli('install'),
+  );
   await command('adopt', '--cell', 'eu-1');
   await time('`serve`, until ready', () => product.serve());
   await repeat(lab.settings.runs, async () => {
@@ -43,17 +47,9 @@ async function timeCommands(lab: Lab, times: number): Promise<Map<string, number
   await time(`\`evacuate\`, ${USUAL.evacuees} organizations`, () =>
     product.cli('evacuate', 'eu-1', ...evacuees, '--to', 'eu-2', '--auto-approve'),
   );
-  return new Map([...taken].map(([name, all]) => [name, median(all)]));
+  return [...taken].map(([name, all]) => [name, median(all)]);
 }
 
-export async function commands(lab: Lab): Promise<Row[]> {
-  const usual = await lab.scope(() => timeCommands(lab, 1));
-  const tenfold = await lab.scope(() => timeCommands(lab, 10));
-  const size = `${USUAL.tables} tables and ${count(USUAL.organizations)} organizations`;
-  return [...usual].map(([name, ms], n) => ({
-    what: n === 0 ? `${name}, with ${size} here and below` : name,
-    ours: duration(ms),
-    beside: `At ten times the size: ${duration(tenfold.get(name)!)}`,
-    ...within(tenfold.get(name)!, ms, 10),
-  }));
+export function commands(lab: Lab): Promise<Row[]> {
+  return growth(lab, (times) => timeCommands(lab, times));
 }

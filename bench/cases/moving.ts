@@ -6,7 +6,7 @@ import { chart } from '../chart';
 import { NEIGHBOUR } from '../data';
 import type { Lab } from '../lab';
 import { median, quantile, repeat } from '../measure';
-import { MARGIN_MS, type Measured, measureMoves, type Series } from '../moves';
+import { MARGIN_MS, type Measured, measureMoves, quietMove, type Series } from '../moves';
 import { against, duration, type Row, under, within } from '../report';
 
 const CHART = join(__dirname, '../../../docs/pause.svg');
@@ -74,22 +74,34 @@ export const pauseVariants: Record<string, (lab: Lab) => Promise<Row[]>> = {
   'pause-sidekiq-plain': (lab) => variant(lab, 'plain Sidekiq', { sidekiq: 'plain', count: 1 }),
 };
 
+/** Each way starts from a fresh copy of the same data. The runbook's tenant is frozen, so it runs with no load. */
 export async function wholeMove(lab: Lab): Promise<Row[]> {
-  const ours = median((await plain(lab)).filter(({ outward }) => outward).map(({ wholeMs }) => wholeMs));
-  const copy = async (tuned: boolean): Promise<number> =>
-    median(await repeat(lab.settings.runs, () => runbook(lab, tuned)));
-  const what = 'Whole move, 1 M rows, checks included';
+  const runs = await repeat(lab.settings.runs, async () => ({
+    runbook: await runbook(lab, false),
+    quiet: await quietMove(lab),
+    tuned: await runbook(lab, true),
+    loaded: (await measureMoves(lab, { count: 1 }))[0]!.wholeMs,
+  }));
+  const of = (way: keyof (typeof runs)[number]): number => median(runs.map((run) => run[way]));
+  const [quiet, loaded] = ['Whole move, 1 M rows, no load', 'Whole move, 1 M rows, under load'];
   return [
-    against(what, ours, '`COPY` runbook, frozen throughout', await copy(false), 2.5),
-    against(what, ours, 'The same in parallel, binary, foreign keys off', await copy(true)),
-    against(what, ours, 'Logical replication with a checksum', await replication(lab, 'wholeMs'), 1),
+    against(quiet, of('quiet'), '`COPY` runbook, no load', of('runbook'), 2.5),
+    against(quiet, of('quiet'), 'The same in parallel, binary, foreign keys off', of('tuned')),
+    against(loaded, of('loaded'), '`COPY` runbook, no load', of('runbook'), 2.5),
+    against(
+      loaded,
+      of('loaded'),
+      'Logical replication with a checksum, under load',
+      await replication(lab, 'wholeMs'),
+      1,
+    ),
   ];
 }
 
 export async function neighbours(lab: Lab): Promise<Row[]> {
   const rate = lab.scaled(LIMITED_ROWS_PER_SECOND);
   const moves = await measureMoves(lab, {
-    count: lab.settings.runs,
+    count: 2 * lab.settings.runs,
     writing: NEIGHBOUR,
     leadMs: 2 * MARGIN_MS + QUIET_MS,
     flags: ['--rate', String(rate)],
@@ -101,11 +113,26 @@ export async function neighbours(lab: Lab): Promise<Row[]> {
       0.99,
     );
   }
-  const moving = median(moves.map((it) => p99(it, it.startedAt, it.wholeMs)));
-  const quiet = median(moves.map((it) => p99(it, it.startedAt - QUIET_MS, QUIET_MS)));
-  const what = `Neighbour's p99 write, move at ${count(rate)} rows/s`;
+  function row(side: string, some: Measured[]): Row {
+    const moving = median(some.map((it) => p99(it, it.startedAt, it.wholeMs)));
+    const quiet = median(some.map((it) => p99(it, it.startedAt - QUIET_MS, QUIET_MS)));
+    const what = `Neighbour's p99 write on the ${side}, move at ${count(rate)} rows/s`;
+    return {
+      what,
+      ours: duration(moving),
+      beside: `No move: ${duration(quiet)}`,
+      ...within(moving, quiet, 2),
+    };
+  }
   return [
-    { what, ours: duration(moving), beside: `No move: ${duration(quiet)}`, ...within(moving, quiet, 2) },
+    row(
+      'source',
+      moves.filter(({ outward }) => outward),
+    ),
+    row(
+      'destination',
+      moves.filter(({ outward }) => !outward),
+    ),
   ];
 }
 

@@ -1,6 +1,6 @@
 // Times access checks and billable counts through the HTTP API.
 import { count } from '../../cli/output';
-import { caller, growth, latencies } from '../api';
+import { caller, growth, latencies } from '../growth';
 import { sql } from '../data';
 import type { Lab } from '../lab';
 import { median, quantile, repeat } from '../measure';

@@ -1,6 +1,6 @@
 // Times the resolution of registry slugs through the HTTP API.
 import { count } from '../../cli/output';
-import { caller, growth, latencies } from '../api';
+import { caller, growth, latencies } from '../growth';
 import { extend, sql } from '../data';
 import type { Lab } from '../lab';
 import { median, quantile } from '../measure';

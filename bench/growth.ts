@@ -1,4 +1,4 @@
-// For the cases that time one call of the HTTP API at a time, at a usual size and at ten times it.
+// For the cases that time something at a usual size and at ten times it.
 import { Client } from 'undici';
 import type { Lab } from './lab';
 import { repeat, timed } from './measure';

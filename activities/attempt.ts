@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Work } from '../db/cell/sessions';
 import { findOperation, getOperation, type OperationRecord } from '../db/control/operations';
@@ -48,13 +49,15 @@ export async function runActivity<T>(
   const context = Context.current();
   const { isLocal, activityType: step, attempt } = context.info;
   const over = new AbortController();
+  const signal = AbortSignal.any([context.cancellationSignal, over.signal]);
+  setMaxListeners(0, signal); // Each of its open transactions listens.
   const heartbeat = isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   const subject = {
     organization_id: organizationId,
     correlation_id: context.info.workflowExecution?.workflowId,
   };
   try {
-    return await logAbout(subject, () => work(AbortSignal.any([context.cancellationSignal, over.signal])));
+    return await logAbout(subject, () => work(signal));
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     const failure = describeFailure(error);

@@ -1,6 +1,4 @@
-import pMap from 'p-map';
 import { boundaryProblems } from '../db/cell/move/references';
-import { reading } from '../db/cell/sessions';
 import { saveFindings } from '../db/control/findings';
 import { cutTies, lockTies, surveyTies } from '../db/control/isolation';
 import { decideOutcome, type IsolationRecord } from '../db/control/operations';
@@ -8,7 +6,8 @@ import { reportProgress } from '../db/control/progress';
 import { refuseIfAny } from '../domain/errors';
 import { SYSTEM } from '../domain/lifecycle';
 import { loadSchema } from '../services/checks';
-import { advance, workIn, type Attempt } from './attempt';
+import { advance, type Attempt } from './attempt';
+import { eachOccupied } from './tables';
 
 const HEADING = 'The organization cannot be isolated';
 
@@ -17,11 +16,8 @@ async function crossingRows(attempt: Attempt): Promise<string[]> {
   const { id, organizationId, source } = operation;
   await reportProgress(platform.control, id, { step: 'looking for links' });
   const schema = await loadSchema(platform, platform.cell(source));
-  const problems = await pMap(
-    schema.tables,
-    (table) =>
-      reading(workIn(attempt, source), (tx) => boundaryProblems({ schema, organizationId }, tx, table)),
-    { concurrency: platform.config.copy.streams },
+  const problems = await eachOccupied(attempt, source, schema, (tx, table) =>
+    boundaryProblems({ schema, organizationId }, tx, table),
   );
   return problems.flat();
 }

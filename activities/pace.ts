@@ -11,6 +11,18 @@ export function pace(perSecond: number | undefined, signal: AbortSignal): (amoun
   };
 }
 
+const REPORT_MS = 200;
+
+/** Returns a function that reports progress, unless it just has. Each report is a commit of its own. */
+export function nowAndThen(report: () => Promise<void>): () => Promise<void> {
+  let due = 0;
+  return async () => {
+    if (performance.now() < due) return;
+    due = performance.now() + REPORT_MS;
+    await report();
+  };
+}
+
 /** A limited rate is spread over several small batches a second. */
 export function batchFor(perSecond: number | undefined): number {
   return Math.ceil((perSecond ?? Infinity) / 10);

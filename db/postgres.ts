@@ -125,6 +125,11 @@ export async function exists(db: Reader, query: string, values?: unknown[]): Pro
   return (await one<{ exists: boolean }>(db, `select exists (${query})`, values)).exists;
 }
 
+/** For a search that should find nothing. EXISTS would be planned for an early hit, and take twice as long. */
+export async function findsAny(db: Reader, query: string, values?: unknown[]): Promise<boolean> {
+  return (await one<{ any: boolean }>(db, `select count(*) > 0 as any from (${query}) found`, values)).any;
+}
+
 /** A timestamp as the API shows it. */
 export function isoTime(column: string): string {
   return `to_char(${column} at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;

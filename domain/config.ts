@@ -169,7 +169,7 @@ export const configSchema = z.strictObject({
   copy: z
     .strictObject({
       streams: z.int().min(1).max(16).default(4),
-      rangeRows: z.int().min(1).default(50_000),
+      rangeRows: z.int().min(1).default(200_000),
     })
     .prefault({}),
   cells: z

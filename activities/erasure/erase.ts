@@ -18,7 +18,7 @@ import { loadSchema } from '../../services/checks';
 import { Readiness } from '../../services/readiness';
 import { streamsOf, workIn } from '../attempt';
 import { syncFence } from '../fence';
-import { batchFor, pace } from '../pace';
+import { batchFor, nowAndThen, pace } from '../pace';
 import { countTables, type ErasureAttempt } from './survey';
 
 const JOB_POLL_MS = 250;
@@ -37,6 +37,7 @@ export async function eraseRows(attempt: ErasureAttempt): Promise<void> {
   let { rows } = tally(await erasedSoFar(attempt), 0, 0);
   await reportErasure(platform.control, id, { step: 'erasing', rows });
   const wait = pace(options.rowsPerSecond, signal);
+  const report = nowAndThen(() => reportErasure(platform.control, id, { rows }));
 
   for (const cell of platform.cells) {
     const work = workIn(attempt, cell.name);
@@ -46,11 +47,13 @@ export async function eraseRows(attempt: ErasureAttempt): Promise<void> {
       permitted: (tx) => isBeingErased(tx, organizationId),
       record: (tx, table, count) => countErased(tx, organizationId, table, count),
       async rest(count) {
-        await reportErasure(platform.control, id, { rows: (rows += count) });
+        rows += count;
+        await report();
         await wait(count);
       },
       largestBatch: batchFor(options.rowsPerSecond),
-      streams: streamsOf(attempt),
+      // Deleting is bound by the WAL, where more streams only queue.
+      streams: Math.ceil(streamsOf(attempt) / 2),
     });
   }
 }

@@ -1,8 +1,6 @@
 // The steps before an erasure's point of no return.
-import pMap from 'p-map';
-import { countRows } from '../../db/cell/move/ranges';
-import { incomingProblems, unknownTypes } from '../../db/cell/move/references';
-import { reading, yieldingToDdl } from '../../db/cell/sessions';
+import { countRows } from '../../db/cell/census';
+import { incomingProblems, strandedRows } from '../../db/cell/move/references';
 import { cellsLivedIn, countResidents } from '../../db/control/erasures';
 import { saveFindings } from '../../db/control/findings';
 import { decideOutcome, movesWithCopies, type ErasureRecord } from '../../db/control/operations';
@@ -19,24 +17,12 @@ import { cellProblems, loadSchema } from '../../services/checks';
 import { requireErasable } from '../../services/erasure';
 import { describeFailure } from '../../services/failure';
 import type { Cell } from '../../services/platform';
-import { advance, streamsOf, workIn, type Attempt } from '../attempt';
+import { advance, type Attempt } from '../attempt';
 import { syncFence } from '../fence';
+import { eachOccupied } from '../tables';
 import { earlierWriters, untilClear } from '../waiting';
 
 export type ErasureAttempt = Attempt<ErasureRecord>;
-
-function eachTable<T>(
-  attempt: Attempt,
-  cell: Cell,
-  schema: Schema,
-  look: (tx: Session, table: TenantTable) => Promise<T>,
-): Promise<T[]> {
-  const work = workIn(attempt, cell.name);
-  const concurrency = streamsOf(attempt);
-  return yieldingToDdl([work], () =>
-    pMap(schema.tables, (table) => reading(work, (tx) => look(tx, table)), { concurrency }),
-  );
-}
 
 /** The tables of a cell that have rows of the organization, and how many. */
 export async function countTables(
@@ -45,13 +31,11 @@ export async function countTables(
   schema: Schema,
 ): Promise<Record<string, number>> {
   const { organizationId } = attempt.operation;
-  const counts = await eachTable(
-    attempt,
-    cell,
-    schema,
-    async (tx, table) => [table.sql, await countRows(tx, table, organizationId)] as const,
-  );
-  return Object.fromEntries(counts.filter(([, rows]) => rows > 0));
+  const count = async (tx: Session, table: TenantTable): Promise<[string, number]> => [
+    table.sql,
+    await countRows(tx, table, organizationId),
+  ];
+  return Object.fromEntries(await eachOccupied(attempt, cell.name, schema, count));
 }
 
 async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells']; problems: string[] }> {
@@ -69,8 +53,7 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
 
   for (const cell of platform.cells) {
     const schema = await loadSchema(platform, cell);
-    problems.push(...(await cellProblems(cell, schema)));
-    for (const table of schema.tables) problems.push(...(await unknownTypes(cell.db, table)));
+    problems.push(...(await cellProblems(cell, schema)), ...(await strandedRows(cell.db, schema)));
     const counts = (cells[cell.name] = await countTables(attempt, cell, schema));
     if (Object.keys(counts).length === 0) continue;
 
@@ -79,7 +62,7 @@ async function survey(attempt: ErasureAttempt): Promise<{ cells: Tally['cells'];
         `${cell.name}: a tenant has the same id, and no move put it there. If it is a copy, pass --unknown-copies.`,
       );
     }
-    const dangling = await eachTable(attempt, cell, schema, (tx, table) =>
+    const dangling = await eachOccupied(attempt, cell.name, schema, (tx, table) =>
       incomingProblems({ schema, organizationId }, tx, table),
     );
     problems.push(...dangling.flat().map((problem) => `${cell.name}: ${problem}`));

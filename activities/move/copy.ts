@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import { occupied } from '../../db/cell/census';
 import { checksum, requireEqual } from '../../db/cell/move/checksum';
 import { deferredConflicts } from '../../db/cell/move/conflicts';
 import { copiedPart, markCopied, planRanges, within, type Range } from '../../db/cell/move/ranges';
@@ -11,7 +12,7 @@ import { refuseIfAny } from '../../domain/errors';
 import { hasReached } from '../../domain/operation';
 import { byDepth, ownerColumns, type TenantTable } from '../../domain/schema';
 import { advance, requireUndecided, streamsOf } from '../attempt';
-import { batchFor, pace } from '../pace';
+import { batchFor, nowAndThen, pace } from '../pace';
 import { Follower } from './follow';
 import { inTurn, requireSameSchema, type MoveAttempt } from './route';
 
@@ -33,11 +34,11 @@ export async function copyTables(attempt: MoveAttempt): Promise<void> {
   await reportProgress(platform.control, operation.id, { status: 'copying', step: 'copying' });
   const ranges = await inTurn(() => follower.own((transfer) => planRanges(transfer, rangeRows, streams)));
 
-  const report = async (): Promise<void> => {
+  const report = nowAndThen(async () => {
     requireUndecided(await getOperation(platform.control, operation.id));
     const rows = rowsIn(ranges.filter((range) => range.copied));
     await reportProgress(platform.control, operation.id, { rows, totalRows: rowsIn(ranges) });
-  };
+  });
   const pass = async (transfer: Transfer, snapshot: string): Promise<void> => {
     const deadline = performance.now() + PASS_MS;
     for (const wave of waves(transfer.schema.tables, ranges)) {
@@ -46,7 +47,7 @@ export async function copyTables(attempt: MoveAttempt): Promise<void> {
         await copyRange(transfer, snapshot, table, range);
         if (range.planned_rows > 0) await Promise.all([report(), rest(range.planned_rows)]);
       };
-      await pMap(wave, copy, { concurrency: streams });
+      await pMap(await skipEmpty(transfer, snapshot, wave), copy, { concurrency: streams });
     }
   };
 
@@ -72,6 +73,21 @@ function waves(tables: TenantTable[], ranges: Range[]): Task[][] {
   return byDepth(tables).map((level) => level.flatMap(tasksOf).sort((a, b) => a.turn - b.turn));
 }
 
+/** Marks as copied the tables that the plan found empty and that still are. Returns the tasks that remain. */
+async function skipEmpty(transfer: Transfer, snapshot: string, wave: Task[]): Promise<Task[]> {
+  const suspects = wave.filter(({ range }) => range.planned_rows === 0);
+  const held = await occupied(
+    transfer.source,
+    suspects.map(({ table }) => table),
+    snapshot,
+  );
+  const empty = suspects.filter(({ table }) => !held.includes(table)).map(({ range }) => range);
+  if (empty.length > 0)
+    await onDestination(transfer, (destination) => markCopied(destination, transfer, empty));
+  for (const range of empty) range.copied = true;
+  return wave.filter(({ range }) => !range.copied);
+}
+
 async function copyRange(
   transfer: Transfer,
   snapshot: string,
@@ -81,7 +97,7 @@ async function copyRange(
   const where = `${ownedBy(table, transfer.organizationId)} and ${within(table, range)}`;
   await onDestination(transfer, async (destination) => {
     await reading(transfer.source, (source) => copyRows(source, destination, { table, where }), snapshot);
-    await markCopied(destination, transfer, range);
+    await markCopied(destination, transfer, [range]);
   });
   range.copied = true;
 }
@@ -123,11 +139,16 @@ export async function verifyCopy(attempt: MoveAttempt): Promise<void> {
     return requireEqual(table, ...sums);
   };
   const counts = await inTurn(() =>
-    new Follower(attempt).atSnapshot((transfer, snapshot) =>
-      pMap(transfer.schema.tables, (table) => compare(transfer, snapshot, table), {
+    new Follower(attempt).atSnapshot(async (transfer, snapshot) => {
+      const { source, destination, schema } = transfer;
+      const held = await Promise.all([
+        occupied(source, schema.tables, snapshot),
+        occupied(destination, schema.tables),
+      ]);
+      return pMap(new Set(held.flat()), (table) => compare(transfer, snapshot, table), {
         concurrency: streamsOf(attempt),
-      }),
-    ),
+      });
+    }),
   );
   await requireSameSchema(attempt);
 

@@ -1,12 +1,13 @@
 import pMap from 'p-map';
+import { countRows, occupied } from '../../db/cell/census';
+import { clearChanges } from '../../db/cell/move/changes';
 import { collisions } from '../../db/cell/move/conflicts';
-import { countRows } from '../../db/cell/move/ranges';
-import { incomingProblems, outgoingProblems, unknownTypes } from '../../db/cell/move/references';
+import { incomingProblems, outgoingProblems, strandedRows } from '../../db/cell/move/references';
 import { bringShared } from '../../db/cell/move/shared';
-import { allOf, ownedBy, rowsOf } from '../../db/cell/ownership';
+import type { Route } from '../../db/cell/move/transfer';
+import { allOf } from '../../db/cell/ownership';
 import { partitionProblems } from '../../db/cell/partitions';
 import { readRanges } from '../../db/control/id-ranges';
-import { unconfinedSequences } from '../../services/id-ranges';
 import { reading } from '../../db/cell/sessions';
 import { hasSeenHandover } from '../../db/cell/writers';
 import {
@@ -17,22 +18,22 @@ import {
   type MoveRecord,
 } from '../../db/control/operations';
 import { reportProgress } from '../../db/control/progress';
-import { exists } from '../../db/postgres';
 import type { Blocker } from '../../domain/blockers';
 import { driftProblems } from '../../domain/drift';
 import { refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
 import { hasReached, type Wait } from '../../domain/operation';
-import type { Schema } from '../../domain/schema';
+import type { Schema, TenantTable } from '../../domain/schema';
 import { moveProblems, loadSchema } from '../../services/checks';
+import { unconfinedSequences } from '../../services/id-ranges';
 import type { Cell } from '../../services/platform';
 import { advance, streamsOf, workIn } from '../attempt';
 import { syncFence } from '../fence';
+import { eachOccupied } from '../tables';
 import { earlierWriters, untilClear } from '../waiting';
-import { clearChanges } from '../../db/cell/move/changes';
 import { foreseenBlockers } from './foresee';
 import { purgeObstacles, purgeSourceOf } from './purge';
-import { inTurn, onRoute, readFingerprints, type MoveAttempt } from './route';
+import { inTurn, loadSourceSchema, onRoute, readFingerprints, type MoveAttempt } from './route';
 
 const HEADING = 'The move cannot be done safely';
 
@@ -47,7 +48,7 @@ export async function checkCells(attempt: MoveAttempt): Promise<void> {
   // Taken first, so that a change while the rest is read cannot go unnoticed.
   await saveFingerprints(platform.control, operation.id, await readFingerprints(attempt));
   const [source, destination] = [platform.cell(operation.source), platform.cell(operation.destination)];
-  const [here, there] = await Promise.all([loadSchema(platform, source), loadSchema(platform, destination)]);
+  const [here, there] = await Promise.all([loadSourceSchema(attempt), loadSchema(platform, destination)]);
   const ranges = await readRanges(platform.control);
   const inspect = async (cell: Cell, schema: Schema): Promise<string[]> => [
     ...(await moveProblems(cell, schema)),
@@ -65,19 +66,13 @@ export async function checkCells(attempt: MoveAttempt): Promise<void> {
   refuseIfAny('preflight_failed', HEADING, problems);
 }
 
-function occupiedTables(attempt: MoveAttempt, schema: Schema): Promise<string[]> {
-  const { destination, organizationId } = attempt.operation;
-  return reading(workIn(attempt, destination), async (tx) => {
-    const problems: string[] = [];
-    for (const table of schema.tables.filter(({ links }) => links.some((link) => !link.parent))) {
-      if (await exists(tx, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`)) {
-        problems.push(
-          `${destination}: ${table.sql} already has rows with this organization's id, which no move left there.`,
-        );
-      }
-    }
-    return problems;
-  });
+async function occupiedTables(attempt: MoveAttempt, schema: Schema): Promise<string[]> {
+  const { destination } = attempt.operation;
+  const withId = schema.tables.filter(({ links }) => links.some((link) => !link.parent));
+  return (await occupied(workIn(attempt, destination), withId)).map(
+    ({ sql }) =>
+      `${destination}: ${sql} already has rows with this organization's id, which no move left there.`,
+  );
 }
 
 export async function purgeLeftover(attempt: MoveAttempt): Promise<void> {
@@ -110,39 +105,45 @@ export async function checkRows(attempt: MoveAttempt): Promise<void> {
   const { platform, operation } = attempt;
   await reportProgress(platform.control, operation.id, { step: 'checking rows' });
   const problems = await inTurn(() =>
-    onRoute(attempt, (route) =>
-      pMap(
-        route.schema.tables,
-        (table) =>
-          reading(route.source, (source) =>
-            reading(route.destination, async (destination) => [
-              ...(await collisions(source, destination, table, route.organizationId)),
-              ...(await outgoingProblems(
-                { ...route, source, destination },
-                allOf(table, route.organizationId),
-                operation.options.dryRun ? async () => [] : bringShared(route, source),
-              )),
-              ...(await partitionProblems(source, destination, table, route.organizationId)),
-              ...(await unknownTypes(source, table)),
-              ...(await incomingProblems(route, source, table)),
-            ]),
-          ),
-        { concurrency: streamsOf(attempt) },
-      ),
-    ),
+    onRoute(attempt, async (route) => [
+      ...(await reading(route.source, (source) => strandedRows(source, route.schema))),
+      ...(
+        await pMap(
+          await occupied(route.source, route.schema.tables),
+          (table) => rowProblems(attempt, route, table),
+          {
+            concurrency: streamsOf(attempt),
+          },
+        )
+      ).flat(),
+    ]),
   );
-  refuseIfAny('preflight_failed', HEADING, problems.flat());
+  refuseIfAny('preflight_failed', HEADING, problems);
+}
+
+function rowProblems({ operation }: MoveAttempt, route: Route, table: TenantTable): Promise<string[]> {
+  const { organizationId } = route;
+  return reading(route.source, (source) =>
+    reading(route.destination, async (destination) => [
+      ...(await collisions(source, destination, table, organizationId)),
+      ...(await outgoingProblems(
+        { ...route, source, destination },
+        allOf(table, organizationId),
+        operation.options.dryRun ? async () => [] : bringShared(route, source),
+      )),
+      ...(await partitionProblems(source, destination, table, organizationId)),
+      ...(await incomingProblems(route, source, table)),
+    ]),
+  );
 }
 
 /** Ends a dry run with what the move would copy, and what it would have to wait for. */
 export async function concludeDryRun(attempt: MoveAttempt, waived: Wait['waived']): Promise<void> {
-  const totalRows = await onRoute(attempt, ({ source, schema, organizationId }) =>
-    reading(source, async (tx) => {
-      let rows = 0;
-      for (const table of schema.tables) rows += await countRows(tx, table, organizationId);
-      return rows;
-    }),
+  const { source, organizationId } = attempt.operation;
+  const counts = await onRoute(attempt, ({ schema }) =>
+    eachOccupied(attempt, source, schema, (tx, table) => countRows(tx, table, organizationId)),
   );
+  const totalRows = counts.reduce((sum, count) => sum + count, 0);
   const blockers = await foreseenBlockers(attempt, waived);
   await advance(attempt, async (tx, _, operation) => {
     await reportProgress(tx, operation.id, { rows: totalRows, totalRows, blockers });

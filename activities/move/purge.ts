@@ -5,7 +5,7 @@ import { clearChanges } from '../../db/cell/move/changes';
 import { forgetRanges } from '../../db/cell/move/ranges';
 import { incomingProblems } from '../../db/cell/move/references';
 import { purgeCopy } from '../../db/cell/purge';
-import { evict, reading, yieldingToDdl } from '../../db/cell/sessions';
+import { evict } from '../../db/cell/sessions';
 import { watchWriters } from '../../db/cell/writers';
 import { auditOperation, stamp } from '../../db/control/operations';
 import { reportTrouble } from '../../db/control/progress';
@@ -21,6 +21,7 @@ import { workIn } from '../attempt';
 import { readinessOf } from '../drain';
 import { syncFence } from '../fence';
 import { purgeStores } from '../hooks';
+import { eachOccupied } from '../tables';
 import { deliverJobs, liftJobs } from '../transit';
 import type { MoveAttempt } from './route';
 
@@ -88,20 +89,17 @@ export async function purgeObstacles(
   ordered: boolean,
 ): Promise<string[]> {
   const { id, organizationId, source } = attempt.operation;
-  const work = workIn(attempt, source);
   const problems = await legalHold(attempt);
-  for (const name of ordered ? [] : await readPublications(work.cell)) {
+  for (const name of ordered ? [] : await readPublications(attempt.platform.cell(source).db)) {
     problems.push(
       `${source}: publication ${name} would show the purge of the old copy as deletions. ` +
         `Once its readers skip Cellwright's transactions, run cellwright moves purge ${id}.`,
     );
   }
-  for (const table of schema.tables) {
-    const dangling = (): Promise<string[]> =>
-      reading(work, (tx) => incomingProblems({ schema, organizationId }, tx, table));
-    problems.push(...(await yieldingToDdl([work], dangling)));
-  }
-  return problems;
+  const dangling = await eachOccupied(attempt, source, schema, (tx, table) =>
+    incomingProblems({ schema, organizationId }, tx, table),
+  );
+  return [...problems, ...dangling.flat()];
 }
 
 /** Purges the copy that a finished move left. `ordered` says that an operator asked for it. */

@@ -15,6 +15,12 @@ export type MoveAttempt = Attempt<MoveRecord>;
 // Keeps the catalog from being read inside the pause. The fingerprints show if an entry has gone stale.
 const schemas = new LRUCache<string, Schema>({ max: 50 });
 
+export async function loadSourceSchema({ platform, operation }: MoveAttempt): Promise<Schema> {
+  const schema = await loadSchema(platform, platform.cell(operation.source));
+  schemas.set(operation.id, schema);
+  return schema;
+}
+
 export function readFingerprints({ platform, operation }: MoveAttempt): Promise<string[]> {
   return Promise.all(
     [operation.source, operation.destination].map((name) => readFingerprint(platform.cell(name).db)),
@@ -34,10 +40,9 @@ export async function requireSameSchema(attempt: MoveAttempt): Promise<void> {
 
 /** Works on both ends of a move. If that fails because of a schema change, says so instead. */
 export async function onRoute<T>(attempt: MoveAttempt, work: (route: Route) => Promise<T>): Promise<T> {
-  const { platform, operation } = attempt;
+  const { operation } = attempt;
   try {
-    const schema = schemas.get(operation.id) ?? (await loadSchema(platform, platform.cell(operation.source)));
-    schemas.set(operation.id, schema);
+    const schema = schemas.get(operation.id) ?? (await loadSourceSchema(attempt));
     const [source, destination] = [workIn(attempt, operation.source), workIn(attempt, operation.destination)];
     const route = { organizationId: operation.organizationId, schema, source, destination };
     return await yieldingToDdl([source, destination], () => work(route));

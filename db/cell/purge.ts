@@ -1,14 +1,18 @@
 import pMap from 'p-map';
-import { byDepth, type TenantTable } from '../../domain/schema';
+import { Refusal } from '../../domain/errors';
+import type { TenantTable } from '../../domain/schema';
 import { exists, type Session } from '../postgres';
-import { boundOf, within } from './move/ranges';
+import { countRows, occupied } from './census';
+import { boundOf, within, type Bounds } from './move/ranges';
 import { columnList, ownedBy, rowsOf } from './ownership';
-import { writing, type Work } from './sessions';
+import { reading, writing, type Work } from './sessions';
 
 const FIRST_BATCH = 500;
-const LARGEST_BATCH = 100_000;
+// Larger batches overflow the server's WAL buffers between commits, and then queue for them one at a time.
+const LARGEST_BATCH = 20_000;
 // Rows vary a millionfold in size, so a batch grows or shrinks until it takes about this long.
 const BATCH_MS = 150;
+const MOST_IDLE_PASSES = 3;
 
 export interface Deletion {
   /** Checked in each batch's own transaction. Once it is false, nothing more is deleted. */
@@ -26,8 +30,8 @@ export interface Deletion {
  * no order. Only `via` does: children go first, while their owner can still be found.
  */
 export async function deleteRows(work: Work, tables: TenantTable[], deletion: Deletion): Promise<void> {
-  for (const level of byDepth(tables).toReversed()) {
-    await pMap(level, (table) => emptyTable(work, table, deletion), { concurrency: deletion.streams ?? 1 });
+  for (const table of (await occupied(work, tables)).toReversed()) {
+    if (!(await emptyTable(work, table, deletion))) return;
   }
 }
 
@@ -45,56 +49,91 @@ export function purgeCopy(
   });
 }
 
-async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): Promise<void> {
-  const largest = Math.min(deletion.largestBatch ?? Infinity, LARGEST_BATCH);
+/** Returns false if it was no longer permitted. */
+async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): Promise<boolean> {
+  const { streams = 1, largestBatch = Infinity } = deletion;
+  const largest = Math.min(largestBatch, LARGEST_BATCH);
+  const recent: Batch[] = [];
   let size = Math.min(FIRST_BATCH, largest);
-  let batch: Batch = { more: true, through: null, rows: 0 };
-  while (batch.more) {
+  let permitted = true;
+
+  async function deleteBatch(batch: Batch): Promise<number> {
     const started = performance.now();
-    batch = await writing(work, async (tx) => {
-      if (!(await deletion.permitted(tx))) return { more: false, through: null, rows: 0 };
-      const next = await deleteBatch(tx, table, work.organizationId, batch.through, size);
-      if (next.rows > 0) await deletion.record?.(tx, table, next.rows);
-      return next;
+    const rows = await writing(work, async (tx) => {
+      if (!(await deletion.permitted(tx))) permitted = false;
+      if (!permitted) return 0;
+      const deleted = await tx.run(`delete from ${rowsIn(work, table)} and ${batch.where}`);
+      if (deleted > 0) await deletion.record?.(tx, table, deleted);
+      return deleted;
     });
-    size = Math.min(largest, Math.ceil(size * Math.min(4, BATCH_MS / (performance.now() - started))));
-    if (batch.rows > 0) await deletion.rest?.(batch.rows);
+    size = Math.min(largest, Math.ceil(batch.size * Math.min(4, BATCH_MS / (performance.now() - started))));
+    if (table.keyIsUnique && recent.push(batch) > streams) await sweep(work, table, recent.shift()!);
+    if (rows > 0) await deletion.rest?.(rows);
+    return rows;
   }
+
+  // A short batch proves nothing, as another attempt may have taken the same rows. And once the parents have
+  // gone, no recount could find a child that was missed.
+  for (let idlePasses = 0; idlePasses < MOST_IDLE_PASSES;) {
+    const batches = batchesOf(work, table, () => (permitted ? size : 0));
+    const counts = await pMap(batches, deleteBatch, { concurrency: streams });
+    if (!permitted || (await occupied(work, [table])).length === 0) return permitted;
+    if (!counts.some((rows) => rows > 0)) idlePasses++;
+  }
+  const left = await reading(work, (tx) => countRows(tx, table, work.organizationId));
+  throw new Refusal(
+    'erasure_incomplete',
+    `Rows outlive their deletion, ${left} in ${table.sql}; look for a rule or trigger that keeps them.`,
+  );
+}
+
+/**
+ * The first scan to meet a dead row marks it, which rewrites its page. Meeting it while the page is still in
+ * memory, but no stream's snapshot can see it, spares the recount from reading and writing the table again.
+ */
+async function sweep(work: Work, table: TenantTable, { where }: Batch): Promise<void> {
+  await reading(work, (tx) => tx.run(`select count(*) from ${rowsIn(work, table)} and ${where}`));
 }
 
 interface Batch {
-  more: boolean;
-  through: string[] | null;
-  rows: number;
+  where: string;
+  size: number;
 }
 
-async function deleteBatch(
-  tx: Session,
-  table: TenantTable,
-  organizationId: string,
-  after: string[] | null,
-  size: number,
-): Promise<Batch> {
-  const owned = `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
-  let through: string[] | null = null;
-  let some = `r.ctid = any (array(select r.ctid from ${owned} limit ${size}))`;
-  if (table.keyIsUnique) {
+function rowsIn({ organizationId }: Work, table: TenantTable): string {
+  return `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
+}
+
+/** Divides the organization's rows as it goes, until they or `nextSize` run out. With no unique key, takes one batch. */
+async function* batchesOf(work: Work, table: TenantTable, nextSize: () => number): AsyncGenerator<Batch> {
+  let after: Bounds['after'] = null;
+  for (let size = nextSize(); size > 0; size = nextSize()) {
+    if (!table.keyIsUnique) {
+      return yield {
+        size,
+        where: `r.ctid = any (array(select r.ctid from ${rowsIn(work, table)} limit ${size}))`,
+      };
+    }
     // Going on from the last key keeps each batch from stepping over the dead rows of those before it.
-    const key = columnList(table.key);
-    const [last] = await tx.rows<{ bound: string[] }>(`
-      select ${boundOf(table)} as bound from (
-        select ${key} from ${owned} and ${within(table, { after, through })} order by ${key} offset ${size - 1} limit 1
-      ) r`);
-    through = last?.bound ?? null;
-    some = within(table, { after, through });
+    const through: Bounds['through'] = await keyAfter(work, table, after, size);
+    yield { size, where: within(table, { after, through }) };
+    if (!through) return;
+    after = through;
   }
-  const rows = await tx.run(`delete from ${owned} and ${some}`);
-  // A short batch proves nothing, as another attempt may have taken the same rows. And once the parents have
-  // gone, no recount could find a child that was missed.
-  const mustLook = !table.keyIsUnique || !table.idColumn;
-  return {
-    more: through !== null || (mustLook && (await exists(tx, `select from ${owned}`))),
-    through,
-    rows,
-  };
+}
+
+/** The key that lies so many rows after another, if any does. */
+async function keyAfter(
+  work: Work,
+  table: TenantTable,
+  after: Bounds['after'],
+  rows: number,
+): Promise<Bounds['through']> {
+  const key = columnList(table.key);
+  const [found] = await reading(work, (tx) =>
+    tx.rows<{ bound: string[] }>(`select ${boundOf(table)} as bound from (
+      select ${key} from ${rowsIn(work, table)} and ${within(table, { after, through: null })}
+      order by ${key} offset ${rows - 1} limit 1) r`),
+  );
+  return found?.bound ?? null;
 }

@@ -30,6 +30,11 @@ const SETTINGS = {
   cursor_tuple_fraction: '1',
 };
 
+// The first change to a page after a checkpoint logs all of it, and those pages are most of a deletion's WAL.
+// An operator's own choice of the setting stands.
+const COMPRESS_WAL = `select set_config(name, 'lz4', true) from pg_settings
+  where name = 'wal_compression' and source = 'default' and 'lz4' = any (enumvals) and has_parameter_privilege(name, 'set')`;
+
 function sessionName(operationId: string): string {
   return `cellwright ${operationId}`;
 }
@@ -57,7 +62,7 @@ export function writing<T>(work: Work, write: (tx: Session) => Promise<T>): Prom
     'cellwright.mover': 'on',
   });
   const mark = `pg_logical_emit_message(true, 'cellwright', ${quoteText(work.organizationId)})`;
-  return work.cell.transaction(write, { begin: `${start}, ${mark}`, signal: work.signal });
+  return work.cell.transaction(write, { begin: `${start}, ${mark}; ${COMPRESS_WAL}`, signal: work.signal });
 }
 
 /** Lends a snapshot to several transactions. Its keeper touches no table, so it holds up no migration. */

@@ -26,7 +26,7 @@ export function triggerStatements(table: TenantTable): string[] {
     ...statements,
     `create or replace trigger ${ROW_TRIGGER} ${onRows} execute function ${name}()`,
     `create or replace trigger ${REPLICA_TRIGGER} ${onRows}
-       when (current_setting('cellwright.mover', true) is distinct from 'on') execute function ${name}()`,
+       when (not cellwright.is_mover()) execute function ${name}()`,
     `alter table ${table.sql} enable trigger ${ROW_TRIGGER}, enable replica trigger ${REPLICA_TRIGGER}`,
   ];
   // Truncating a partition does not fire its parent's triggers.

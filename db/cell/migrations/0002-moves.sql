@@ -1,3 +1,12 @@
+-- Whether this transaction is one of Cellwright's own. Called immutable so that a trigger's WHEN, which is
+-- planned anew for each statement, asks once and not for every row.
+create function cellwright.is_mover() returns boolean
+language plpgsql immutable as $$
+begin
+  return pg_catalog.current_setting('cellwright.mover', true) operator(pg_catalog.=) 'on' is true;
+end $$;
+grant execute on function cellwright.is_mover to public;
+
 -- The keys of rows that changed while their organization was being copied.
 create table cellwright.changes (
   organization_id text not null,

@@ -1,8 +1,10 @@
 import type { Exclusion, Table } from '../../../domain/catalog';
 import { INTEGERS, type TenantTable } from '../../../domain/schema';
-import { exists, one, type Reader, type Session } from '../../postgres';
+import { exists, findsAny, one, quoteText, type Reader, type Session } from '../../postgres';
 import { belongsTo, ownedBy, rowsOf, type Selection } from '../ownership';
 import { anyBatch } from '../sessions';
+
+const IDS_AT_ONCE = 50_000;
 
 /** The constrained values of some rows, as k1, k2 and so on. */
 function valuesOf(rule: Exclusion, { table, where }: Selection<Table>, extra = ''): string {
@@ -47,7 +49,7 @@ export async function collisions(
   return problems;
 }
 
-/** Cells draw ids from separate ranges, so the two ends of a range usually settle it without sending any. */
+/** Settles most constraints by their first column alone, which is much cheaper than comparing whole values. */
 async function mayCollide(
   source: Reader,
   destination: Reader,
@@ -56,12 +58,31 @@ async function mayCollide(
   theirs: string,
 ): Promise<boolean> {
   const rivals = `select from ${rowsOf(mine.table)} r where ${theirs}`;
-  if (!INTEGERS.includes(rule.types[0] ?? '') || rule.operators[0] !== '=' || rule.nullsConflict) {
+  const [type = '', first] = [rule.types[0], `(${rule.expressions[0]})`];
+  if (![...INTEGERS, 'uuid'].includes(type) || rule.operators[0] !== '=' || rule.nullsConflict) {
     return exists(destination, rivals);
   }
-  const ends = `select min(k1) as low, max(k1) as high from (${valuesOf(rule, mine)}) k`;
-  const { low, high } = await one<{ low: string | null; high: string | null }>(source, ends);
-  return exists(destination, `${rivals} and (${rule.expressions[0]}) between $1 and $2`, [low, high]);
+
+  // Cells draw ids from separate ranges, so the two ends usually settle it without sending any.
+  const ids = `select k1 from (${valuesOf(rule, mine)}) k where k1 is not null`;
+  const { low, high } = await one<{ low: string | null; high: string | null }>(
+    source,
+    `select (${ids} order by k1 limit 1) as low, (${ids} order by k1 desc limit 1) as high`,
+  );
+  if (!(await exists(destination, `${rivals} and ${first} between $1 and $2`, [low, high]))) return false;
+
+  for (let after = 'true'; ;) {
+    const { batch, last } = await one<{ batch: string; last: string | null }>(
+      source,
+      `select batch::text, batch[cardinality(batch)]::text as last
+       from (select array(${ids} and ${after} order by k1 limit ${IDS_AT_ONCE}) as batch offset 0) ids`,
+    );
+    if (!last) return false;
+    // The subquery hides the array's length, which would tempt the planner to scan the table for each batch.
+    const taken = `${rivals} and ${first} = any ((select $1::${type}[])::${type}[])`;
+    if (await exists(destination, taken, [batch])) return true;
+    after = `k1 > ${quoteText(last)}`;
+  }
 }
 
 /** After a write with triggers off: deferrable constraints that PostgreSQL did not check. */
@@ -70,7 +91,7 @@ export async function deferredConflicts(destination: Reader, rows: Selection<Tab
   for (const rule of rows.table.exclusions.filter(({ deferrable }) => deferrable)) {
     const conflict = `select from (${valuesOf(rule, rows, ', r.tableoid as relation, r.ctid as place')}) k
       where exists (${rivalsOf(rule, rows.table)} and (r.tableoid, r.ctid) <> (k.relation, k.place))`;
-    if (await exists(destination, conflict)) problems.push(describe(rows.table, rule));
+    if (await findsAny(destination, conflict)) problems.push(describe(rows.table, rule));
   }
   return problems;
 }

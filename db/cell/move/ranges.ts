@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import type { TenantTable } from '../../../domain/schema';
 import { quoteText, type Reader } from '../../postgres';
+import { countRows, occupied } from '../census';
 import { columnList, ownedBy, rowsOf } from '../ownership';
 import { reading } from '../sessions';
 import { onDestination, type Transfer } from './transfer';
@@ -30,12 +31,6 @@ export function within(table: TenantTable, { after, through }: Bounds): string {
 /** The key as text, one element a column, for use as a bound. */
 export function boundOf(table: TenantTable): string {
   return `array[${table.key.map((column) => `r.${column.sql}::text`).join(', ')}]`;
-}
-
-export async function countRows(cell: Reader, table: TenantTable, organizationId: string): Promise<number> {
-  const query = `select count(*) from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
-  const [row] = await cell.rows<{ count: string }>(query);
-  return Number(row?.count);
 }
 
 type Slice = Pick<Range, 'table_name' | 'after' | 'through' | 'planned_rows'>;
@@ -76,9 +71,13 @@ export async function planRanges(transfer: Transfer, size: number, streams: numb
   const earlier = await stored();
   if (earlier.length > 0) return earlier;
 
+  const held = new Set(await occupied(transfer.source, transfer.schema.tables));
   const slices = await pMap(
     transfer.schema.tables,
-    (table) => reading(transfer.source, (tx) => slice(tx, table, organizationId, size)),
+    (table): Slice[] | Promise<Slice[]> =>
+      held.has(table)
+        ? reading(transfer.source, (tx) => slice(tx, table, organizationId, size))
+        : [{ table_name: table.sql, after: null, through: null, planned_rows: 0 }],
     { concurrency: streams },
   );
   await onDestination(transfer, (tx) =>
@@ -93,10 +92,10 @@ export async function planRanges(transfer: Transfer, size: number, streams: numb
   return stored();
 }
 
-export async function markCopied(destination: Reader, transfer: Transfer, range: Range): Promise<void> {
+export async function markCopied(destination: Reader, transfer: Transfer, ranges: Range[]): Promise<void> {
   await destination.rows(
-    'update cellwright.copy_ranges set copied = true where organization_id = $1 and epoch = $2 and position = $3',
-    [transfer.organizationId, transfer.epoch, range.position],
+    'update cellwright.copy_ranges set copied = true where organization_id = $1 and epoch = $2 and position = any ($3)',
+    [transfer.organizationId, transfer.epoch, ranges.map((range) => range.position)],
   );
 }
 

@@ -2,7 +2,7 @@
 // reference crosses between organizations, and the destination has the common rows that the copy refers to.
 import { columnOf, type Column, type ForeignKey, type Table } from '../../../domain/catalog';
 import { isTenant, type Schema, type TenantTable } from '../../../domain/schema';
-import { exists, one, quoteName, quoteText, type Reader, type Session } from '../../postgres';
+import { findsAny, one, quoteName, quoteText, type Reader, type Session } from '../../postgres';
 import { allOf, columnList, isUnknown, ownedBy, ownerOf, rowsOf, type Selection } from '../ownership';
 import { anyBatch } from '../sessions';
 import type { Route } from './transfer';
@@ -101,7 +101,7 @@ async function crossingProblems(
   parent: TenantTable,
 ): Promise<string[]> {
   const another = `${ownerOf(parent, 'p')} <> ${quoteText(organizationId)}`;
-  return (await exists(cell, `select from ${joined(rows, key, parent)} and ${another}`))
+  return (await findsAny(cell, `select from ${joined(rows, key, parent)} and ${another}`))
     ? [`${describe(rows.table, key)} refers to another organization's ${parent.sql}; remove those links.`]
     : [];
 }
@@ -129,7 +129,7 @@ async function keyProblems(
 ): Promise<string[]> {
   const referring = joined({ table, where }, key, parent);
   if (isTenant(parent)) {
-    if (!(await exists(source, `select from ${referring} and ${isOther(parent, organizationId, 'p')}`)))
+    if (!(await findsAny(source, `select from ${referring} and ${isOther(parent, organizationId, 'p')}`)))
       return [];
     const crossing = await crossingProblems(source, organizationId, { table, where }, key, parent);
     if (crossing.length > 0) return crossing;
@@ -159,7 +159,7 @@ export async function incomingProblems(
       if (key.parent !== parent.sql || staysWithin(key, child, parent)) continue;
       const referring = `select from ${rowsOf(parent)} r join ${rowsOf(child)} c on ${matches(key, parent, 'c', 'r')}
         where ${ownedBy(parent, organizationId)} and ${isOther(child, organizationId, 'c')}`;
-      if (await exists(cell, referring)) {
+      if (await findsAny(cell, referring)) {
         problems.push(
           `${describe(child, key)} has rows that are not this organization's but refer to its ${parent.sql}; remove those links.`,
         );
@@ -181,6 +181,13 @@ export async function unknownTypes(cell: Reader, table: TenantTable, among = 'tr
       );
     }
   }
+  return problems;
+}
+
+/** The rows of unknown types in all of a cell's tables. */
+export async function strandedRows(cell: Reader, { tables }: Schema): Promise<string[]> {
+  const problems: string[] = [];
+  for (const table of tables) problems.push(...(await unknownTypes(cell, table)));
   return problems;
 }
 

@@ -1,0 +1,32 @@
+// Where an organization's rows are. Most tenants use few of a schema's tables, and every step skips the rest.
+import type { TenantTable } from '../../domain/schema';
+import { one, type Reader } from '../postgres';
+import { ownedBy, rowsOf } from './ownership';
+import { reading, type Work } from './sessions';
+
+// A transaction locks each table that it reads, and its indexes, in slots that the whole server shares.
+const TABLES_AT_ONCE = 50;
+
+/** Those of `tables` that hold rows of the organization, now or at `snapshot`. */
+export async function occupied(work: Work, tables: TenantTable[], snapshot?: string): Promise<TenantTable[]> {
+  const found: TenantTable[] = [];
+  for (let start = 0; start < tables.length; start += TABLES_AT_ONCE) {
+    const some = tables.slice(start, start + TABLES_AT_ONCE);
+    const tests = some.map(
+      (table) => `exists (select from ${rowsOf(table)} r where ${ownedBy(table, work.organizationId)})`,
+    );
+    const ask = async (tx: Reader): Promise<{ held: boolean[] }> => {
+      // Expecting an early hit, the planner would read the whole of a table that has none.
+      await tx.rows('set local enable_seqscan = off');
+      return one(tx, `select array[${tests.join()}] as held`);
+    };
+    const { held } = await reading(work, ask, snapshot);
+    found.push(...some.filter((_, index) => held[index]));
+  }
+  return found;
+}
+
+export async function countRows(cell: Reader, table: TenantTable, organizationId: string): Promise<number> {
+  const query = `select count(*) from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
+  return Number((await one<{ count: string }>(cell, query)).count);
+}

@@ -5,7 +5,7 @@ import { awaitChanges } from '../db/control/claims';
 import { changeOrganization, findOrganization } from '../db/control/organizations';
 import { deleteUser, ghostOf, organizationsOf } from '../db/control/people/accounts';
 import { deleteMarkedRow, deleteSomeMemberships } from '../db/control/people/removal';
-import { findUser } from '../db/control/users';
+import { findUser } from '../db/control/people/users';
 import { Refusal } from '../domain/errors';
 import type { Actor } from '../domain/lifecycle';
 import { loadSchema } from '../services/checks';

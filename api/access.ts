@@ -1,8 +1,8 @@
-import { findStanding } from '../db/control/users';
+import { findStanding } from '../db/control/people/users';
 import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import { organizationIdSchema } from '../domain/organization';
-import { maySee, type Role } from '../domain/user';
+import { maySee, type Role } from '../domain/people/user';
 import type { Caller } from './auth';
 import type { Route } from './route';
 

@@ -12,10 +12,6 @@ import { limited } from './limits';
 import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
 import { problemReply } from './problems';
-import { anchorRoutes } from './registry/anchors';
-import { namespaceRoutes } from './registry/namespaces';
-import { repositoryRoutes } from './registry/repositories';
-import { servingRoutes } from './registry/serving';
 import { correlate } from './request-id';
 import { inputParser, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
@@ -29,7 +25,7 @@ import { operationRoutes } from './routes/operations';
 import { organizationRoutes } from './routes/organizations';
 import { peopleRoutes } from './routes/people';
 import { readinessRoutes } from './routes/readiness';
-import { seatRoutes } from './routes/seats';
+import { registryRoutes } from './routes/registry';
 import { topologyRoutes } from './routes/topology';
 import type { Workflows } from './workflows';
 
@@ -43,14 +39,10 @@ const ROUTES = [
   ...readinessRoutes,
   ...erasureRoutes,
   ...isolationRoutes,
-  ...seatRoutes,
   ...moveRoutes,
   ...evacuationRoutes,
   ...operationRoutes,
-  ...namespaceRoutes,
-  ...anchorRoutes,
-  ...repositoryRoutes,
-  ...servingRoutes,
+  ...registryRoutes,
 ];
 
 /** PostgreSQL stores neither a NUL nor half a surrogate pair. */

@@ -1,10 +1,10 @@
 import { createHash, createPublicKey, timingSafeEqual, type KeyObject } from 'node:crypto';
 import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
-import { findUser } from '../db/control/users';
+import { findUser } from '../db/control/people/users';
 import type { JwtConfig } from '../domain/config';
 import { Refusal } from '../domain/errors';
 import type { Actor } from '../domain/lifecycle';
-import { userIdSchema } from '../domain/user';
+import { userIdSchema } from '../domain/people/user';
 import type { Platform } from '../services/platform';
 
 export interface Caller {

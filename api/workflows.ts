@@ -17,7 +17,7 @@ import { evacuationWorkflowId } from '../domain/evacuation';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
 import type { Reservation } from '../domain/topology';
-import type { Departure } from '../domain/user';
+import type { Departure } from '../domain/people/user';
 import { log } from '../services/log';
 import { connectionOptions } from '../services/temporal';
 import {

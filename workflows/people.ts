@@ -1,5 +1,5 @@
 import { continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
-import type { Departure } from '../domain/user';
+import type { Departure } from '../domain/people/user';
 import { long } from './steps';
 
 // The first repeat only confirms. Later ones wait for a hold, which may last months.

@@ -1,4 +1,4 @@
-import { userIdSchema } from '../../domain/user';
+import { userIdSchema } from '../../domain/people/user';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { State } from '../states';
-import { maySee, type MemberState, type Role, type User } from '../user';
+import { maySee, type MemberState, type Role, type User } from './user';
 import { ACTIONS, allows, RESOURCE_ROLES, roleAt, type Action } from './roles';
 
 export const MAX_CHECKS = 100;

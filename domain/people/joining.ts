@@ -1,5 +1,5 @@
 import { Refusal } from '../errors';
-import type { MemberState, User } from '../user';
+import type { MemberState, User } from './user';
 
 /** A user, as seen from an organization that they might join. */
 export interface Candidate extends Pick<User, 'id' | 'kind' | 'state'> {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { UNUSABLE, type Standing } from '../fence';
 import { refusalFor } from '../refusal';
-import { ROLES } from '../user';
+import { ROLES } from '../people/user';
 import { repositorySchema, slugSchema, type Repository, type Status } from './namespace';
 import type { Target } from './urls';
 

@@ -1,10 +1,16 @@
 // Ending a user's access: removal, bans and account deletion.
 import { z } from 'zod';
 import { markDeleting } from '../../../db/control/people/accounts';
-import { changeMember, findUser, getMember } from '../../../db/control/users';
+import { changeMember, findUser, getMember } from '../../../db/control/people/users';
 import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
-import { memberSchema, userSchema, type Member, type MemberState, type User } from '../../../domain/user';
+import {
+  memberSchema,
+  userSchema,
+  type Member,
+  type MemberState,
+  type User,
+} from '../../../domain/people/user';
 import { requireRole } from '../../access';
 import { route, type Context } from '../../route';
 import type { CleanUp } from '../../workflows';

@@ -4,6 +4,7 @@ import { memberRoutes } from './members';
 import { membershipRoutes } from './memberships';
 import { resourceRoutes } from './resources';
 import { roleRoutes } from './roles';
+import { seatRoutes } from './seats';
 import { userRoutes } from './users';
 
 export const peopleRoutes = [
@@ -14,4 +15,5 @@ export const peopleRoutes = [
   ...membershipRoutes,
   ...invitationRoutes,
   ...roleRoutes,
+  ...seatRoutes,
 ];

@@ -19,7 +19,7 @@ import type { Reader, Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { membershipSchema } from '../../../domain/people/resource';
 import { LEVELS } from '../../../domain/people/roles';
-import { emailSchema, usernameSchema } from '../../../domain/user';
+import { emailSchema, usernameSchema } from '../../../domain/people/user';
 import { pageById, pageOf, pageQuery, paginate } from '../../pages';
 import { route, type Context } from '../../route';
 import {

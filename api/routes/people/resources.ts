@@ -10,7 +10,7 @@ import {
   saveResource,
 } from '../../../db/control/people/resources';
 import { getSettings } from '../../../db/control/people/settings';
-import { findStanding } from '../../../db/control/users';
+import { findStanding } from '../../../db/control/people/users';
 import { Refusal } from '../../../domain/errors';
 import { nameSchema, pathSchema } from '../../../domain/organization';
 import {

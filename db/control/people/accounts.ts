@@ -2,11 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { Refusal } from '../../../domain/errors';
 import { TOP_LEVEL_CLAIM } from '../../../domain/people/resource';
 import type { Claim } from '../../../domain/topology';
-import type { User } from '../../../domain/user';
+import type { User } from '../../../domain/people/user';
 import { exists, type Reader, type Session } from '../../postgres';
 import { claim, claimAnew, release } from '../claims';
 import { lockOrganization } from '../organizations';
-import { addMember, insertUser, requireAnotherOwner, type UserDraft } from '../users';
+import { addMember, insertUser, requireAnotherOwner, type UserDraft } from './users';
 import { createResource } from './resources';
 import { isClosed } from './settings';
 

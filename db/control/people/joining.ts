@@ -4,7 +4,7 @@ import { isFindable, whyNotJoin, type Candidate } from '../../../domain/people/j
 import type { Grant, Membership, Resource } from '../../../domain/people/resource';
 import type { Reader, Session } from '../../postgres';
 import { audit } from '../audit';
-import { addMember } from '../users';
+import { addMember } from './users';
 import { withdrawInvitations } from './invitations';
 import { saveMembership } from './memberships';
 import { isClosed } from './settings';

@@ -1,7 +1,7 @@
 import { Refusal } from '../../../domain/errors';
 import { TOP_LEVEL_CLAIM, type Resource } from '../../../domain/people/resource';
 import { LEVELS } from '../../../domain/people/roles';
-import type { Role } from '../../../domain/user';
+import type { Role } from '../../../domain/people/user';
 import { exists, one, type Reader, type Session } from '../../postgres';
 import { claimAnew, release } from '../claims';
 

@@ -1,6 +1,6 @@
 import { Refusal } from '../../../domain/errors';
 import type { Anchor, Draft, NamespaceRef } from '../../../domain/registry/namespace';
-import type { Role } from '../../../domain/user';
+import type { Role } from '../../../domain/people/user';
 import { exists, isoTime, type Reader, type Session } from '../../postgres';
 import { isDeleted } from '../organizations';
 

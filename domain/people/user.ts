@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Actor } from './lifecycle';
-import type { State } from './states';
+import type { Actor } from '../lifecycle';
+import type { State } from '../states';
 
 export const ROLES = ['owner', 'member'] as const;
 export type Role = (typeof ROLES)[number];

@@ -1,8 +1,8 @@
 // What a registry asks while it serves its clients.
 import { z } from 'zod';
-import { claimBySlug } from '../../db/control/registry/claims';
-import { listUsage, recordUsage } from '../../db/control/registry/usage';
-import { Refusal } from '../../domain/errors';
+import { claimBySlug } from '../../../db/control/registry/claims';
+import { listUsage, recordUsage } from '../../../db/control/registry/usage';
+import { Refusal } from '../../../domain/errors';
 import {
   denialFor,
   denialSchema,
@@ -10,17 +10,17 @@ import {
   scopeOf,
   scopeSchema,
   statusDenial,
-} from '../../domain/registry/access';
+} from '../../../domain/registry/access';
 import {
   namespaceSchema,
   repositorySchema,
   usageEventSchema,
   usageSchema,
-} from '../../domain/registry/namespace';
-import { METHODS, parseRequest } from '../../domain/registry/urls';
-import { routeSchema } from '../../domain/topology';
-import { pageOf, pageQuery, paginate } from '../pages';
-import { route } from '../route';
+} from '../../../domain/registry/namespace';
+import { METHODS, parseRequest } from '../../../domain/registry/urls';
+import { routeSchema } from '../../../domain/topology';
+import { pageOf, pageQuery, paginate } from '../../pages';
+import { route } from '../../route';
 import { claimFor, lookUp, NAMESPACE, params, requireClaim, showNamespace } from './lookup';
 import { issueToken, readToken } from './tokens';
 

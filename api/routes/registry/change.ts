@@ -1,14 +1,14 @@
-import { writeRegistry } from '../../db/cell/registry/namespaces';
-import { isFenceError } from '../../db/cell/standing';
-import type { OrganizationRecord } from '../../db/control/organizations';
-import type { Session } from '../../db/postgres';
-import { Refusal } from '../../domain/errors';
-import { BRIEFLY_READ_ONLY, refusalFor } from '../../domain/refusal';
-import type { Namespace } from '../../domain/registry/namespace';
-import type { Platform } from '../../services/platform';
-import { holdingClaim } from '../../services/registry';
-import type { Context } from '../route';
-import { requireWritable, WriteRefused } from '../writable';
+import { writeRegistry } from '../../../db/cell/registry/namespaces';
+import { isFenceError } from '../../../db/cell/standing';
+import type { OrganizationRecord } from '../../../db/control/organizations';
+import type { Session } from '../../../db/postgres';
+import { Refusal } from '../../../domain/errors';
+import { BRIEFLY_READ_ONLY, refusalFor } from '../../../domain/refusal';
+import type { Namespace } from '../../../domain/registry/namespace';
+import type { Platform } from '../../../services/platform';
+import { holdingClaim } from '../../../services/registry';
+import type { Context } from '../../route';
+import { requireWritable, WriteRefused } from '../../writable';
 import { claimFor, lookUp, showNamespace, type Found } from './lookup';
 
 export interface Change extends Found {

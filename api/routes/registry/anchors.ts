@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { absorb, setAnchor } from '../../db/cell/registry/namespaces';
-import { getOrganization } from '../../db/control/organizations';
-import { claimByAnchor, isProvisioning, lockAnchor } from '../../db/control/registry/claims';
-import { Refusal } from '../../domain/errors';
-import { organizationIdSchema } from '../../domain/organization';
-import { anchorSchema, namespaceSchema, organizationOf } from '../../domain/registry/namespace';
-import { followAnchors, holding } from '../../services/registry';
-import { route } from '../route';
+import { absorb, setAnchor } from '../../../db/cell/registry/namespaces';
+import { getOrganization } from '../../../db/control/organizations';
+import { claimByAnchor, isProvisioning, lockAnchor } from '../../../db/control/registry/claims';
+import { Refusal } from '../../../domain/errors';
+import { organizationIdSchema } from '../../../domain/organization';
+import { anchorSchema, namespaceSchema, organizationOf } from '../../../domain/registry/namespace';
+import { followAnchors, holding } from '../../../services/registry';
+import { route } from '../../route';
 import { changeNamespace, writeFenced } from './change';
 import { NAMESPACE, params } from './lookup';
 

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { deleteRepository, listRepositories, saveRepository } from '../../db/cell/registry/repositories';
-import type { Session } from '../../db/postgres';
-import { Refusal } from '../../domain/errors';
-import { repositorySchema } from '../../domain/registry/namespace';
-import { auditNamespace } from '../../services/registry';
-import { pageOf, pageQuery, paginate } from '../pages';
-import { route, type Context } from '../route';
+import { deleteRepository, listRepositories, saveRepository } from '../../../db/cell/registry/repositories';
+import type { Session } from '../../../db/postgres';
+import { Refusal } from '../../../domain/errors';
+import { repositorySchema } from '../../../domain/registry/namespace';
+import { auditNamespace } from '../../../services/registry';
+import { pageOf, pageQuery, paginate } from '../../pages';
+import { route, type Context } from '../../route';
 import { changeNamespace } from './change';
 import { claimFor, NAMESPACE, params } from './lookup';
 

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { readNamespace, type Stored } from '../../db/cell/registry/namespaces';
-import { claimById, type SlugClaim } from '../../db/control/registry/claims';
-import { Refusal } from '../../domain/errors';
-import { statusOf, type Namespace } from '../../domain/registry/namespace';
-import type { Role } from '../../domain/user';
-import type { Platform } from '../../services/platform';
-import { CHANGING_HANDS } from '../../services/registry';
-import type { Context } from '../route';
+import { readNamespace, type Stored } from '../../../db/cell/registry/namespaces';
+import { claimById, type SlugClaim } from '../../../db/control/registry/claims';
+import { Refusal } from '../../../domain/errors';
+import { statusOf, type Namespace } from '../../../domain/registry/namespace';
+import type { Role } from '../../../domain/people/user';
+import type { Platform } from '../../../services/platform';
+import { CHANGING_HANDS } from '../../../services/registry';
+import type { Context } from '../../route';
 
 export const NAMESPACE = '/v1/registry/namespaces/{uuid}';
 export const params = z.object({ uuid: z.uuid() });

@@ -1,8 +1,8 @@
-import { Refusal } from '../../domain/errors';
-import type { Visibility } from '../../domain/people/resource';
-import { stateNamed, type State } from '../../domain/states';
-import type { Member, MemberState, Role, User } from '../../domain/user';
-import { exists, one, type Reader, type Session } from '../postgres';
+import { Refusal } from '../../../domain/errors';
+import type { Visibility } from '../../../domain/people/resource';
+import { stateNamed, type State } from '../../../domain/states';
+import type { Member, MemberState, Role, User } from '../../../domain/people/user';
+import { exists, one, type Reader, type Session } from '../../postgres';
 
 const FIELDS = `id::float8, username, email, admin, kind, state, alias, home_organization_id as "homeOrganizationId",
   to_char(created_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as "createdAt"`;

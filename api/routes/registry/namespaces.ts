@@ -1,6 +1,6 @@
 import { v7 as uuidv7 } from 'uuid';
 import { z } from 'zod';
-import { markDeleted, restore, setBilling, setCondition } from '../../db/cell/registry/namespaces';
+import { markDeleted, restore, setBilling, setCondition } from '../../../db/cell/registry/namespaces';
 import {
   claimByAnchor,
   claimById,
@@ -8,11 +8,11 @@ import {
   replaceSlug,
   reserveSlug,
   setBlocked,
-} from '../../db/control/registry/claims';
-import { getOrganization } from '../../db/control/organizations';
-import { Refusal } from '../../domain/errors';
-import { organizationIdSchema } from '../../domain/organization';
-import { BRIEFLY_READ_ONLY } from '../../domain/refusal';
+} from '../../../db/control/registry/claims';
+import { getOrganization } from '../../../db/control/organizations';
+import { Refusal } from '../../../domain/errors';
+import { organizationIdSchema } from '../../../domain/organization';
+import { BRIEFLY_READ_ONLY } from '../../../domain/refusal';
 import {
   anchorSchema,
   billingSchema,
@@ -22,11 +22,11 @@ import {
   slugSchema,
   type Draft,
   type NamespaceRef,
-} from '../../domain/registry/namespace';
-import { requireInstalled } from '../../services/checks';
-import { auditNamespace } from '../../services/registry';
-import { route, type Context, type Route } from '../route';
-import { changeWritable, requireWritable, WriteRefused } from '../writable';
+} from '../../../domain/registry/namespace';
+import { requireInstalled } from '../../../services/checks';
+import { auditNamespace } from '../../../services/registry';
+import { route, type Context, type Route } from '../../route';
+import { changeWritable, requireWritable, WriteRefused } from '../../writable';
 import { changeNamespace } from './change';
 import { claimFor, lookUp, NAMESPACE, params, showNamespace } from './lookup';
 

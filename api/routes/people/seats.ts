@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { audit } from '../../db/control/audit';
+import { audit } from '../../../db/control/audit';
 import {
   countBillable,
   findVerdict,
@@ -7,21 +7,21 @@ import {
   listBillable,
   setSeatUse,
   streamBillable,
-} from '../../db/control/billable';
-import { Refusal } from '../../domain/errors';
-import { organizationIdSchema } from '../../domain/organization';
+} from '../../../db/control/people/billable';
+import { Refusal } from '../../../domain/errors';
+import { organizationIdSchema } from '../../../domain/organization';
 import {
   billableCountSchema,
   billedUserSchema,
   OUTSIDER,
   verdictSchema,
   type BilledUser,
-} from '../../domain/people/billable';
-import { userIdSchema } from '../../domain/user';
-import { CsvFile, csvFileSchema } from '../csv';
-import { pageOf, pageQuery, paginate } from '../pages';
-import { route } from '../route';
-import { changeWritable } from '../writable';
+} from '../../../domain/people/billable';
+import { userIdSchema } from '../../../domain/people/user';
+import { CsvFile, csvFileSchema } from '../../csv';
+import { pageOf, pageQuery, paginate } from '../../pages';
+import { route } from '../../route';
+import { changeWritable } from '../../writable';
 
 const params = z.object({ id: organizationIdSchema });
 const userParams = params.extend({ userId: userIdSchema });

@@ -1,7 +1,7 @@
 import { jwtVerify, SignJWT } from 'jose';
-import { Refusal } from '../../domain/errors';
-import type { Level } from '../../domain/registry/access';
-import type { RegistryConfig } from '../../domain/registry/config';
+import { Refusal } from '../../../domain/errors';
+import type { Level } from '../../../domain/registry/access';
+import type { RegistryConfig } from '../../../domain/registry/config';
 
 // An audience of its own keeps such a token from passing for a sign-in, even under a shared secret.
 const PARTIES = { issuer: 'cellwright', audience: 'cellwright-registry' };

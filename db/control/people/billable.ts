@@ -1,4 +1,4 @@
-import { Refusal } from '../../domain/errors';
+import { Refusal } from '../../../domain/errors';
 import {
   PROCEDURES,
   procedureOf,
@@ -7,10 +7,10 @@ import {
   type BillingScope,
   type Fact,
   type Rule,
-} from '../../domain/people/billable';
-import { LEVELS, roleAt } from '../../domain/people/roles';
-import { exists, type Database, type Reader, type Session } from '../postgres';
-import { getOrganization } from './organizations';
+} from '../../../domain/people/billable';
+import { LEVELS, roleAt } from '../../../domain/people/roles';
+import { exists, type Database, type Reader, type Session } from '../../postgres';
+import { getOrganization } from '../organizations';
 
 // Compiling these queries takes longer than running them, and their hashes outgrow the default memory.
 // The timeout frees the connection of an export whose reader has stalled.

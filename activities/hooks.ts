@@ -68,7 +68,7 @@ export function provisionStores(
   { config }: Platform,
   { id, cell, createdAt }: OrganizationRecord,
 ): Promise<void> {
-  // An id can be used again after an erasure, and may hold characters that a header cannot.
+  // An id may hold characters that a header cannot, and a receiver may serve several installations.
   const key = `${Buffer.from(id).toString('base64url')}_${createdAt.getTime()}_provision`;
   const call: HookCall = {
     key,

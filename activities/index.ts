@@ -14,12 +14,14 @@ import { copyStores, discardStores, eraseStores, recopyStores, syncStores } from
 import { commitIsolation, planIsolation } from './isolation';
 import { applyCommand } from './lifecycle';
 import { handOverMigrations, pauseMigrations, resumeMigrations } from './move/background';
-import { copyTables, verifyCopy } from './move/copy';
+import { startCapture } from './move/capture';
+import { copyTables } from './move/copy';
 import { keepUp } from './move/follow';
 import { foreseeBlockers } from './move/foresee';
-import { checkCells, checkRows, concludeDryRun, purgeLeftover, startCapture } from './move/preflight';
+import { checkCells, checkRows, concludeDryRun, purgeLeftover } from './move/preflight';
 import { carryLateJobs, clearLog, discardCopy, purgeSource, retireFence } from './move/purge';
 import { applyLastRound, awaitReplicas, flipTopology, sealSource } from './move/switch';
+import { verifyCopy } from './move/verify';
 import { draftNotice, sendNotice } from './notice';
 import * as operationSteps from './operation';
 import { finishDeletion, finishRemoval } from './people';

@@ -1,4 +1,4 @@
-import { boundaryProblems } from '../db/cell/move/references';
+import { boundaryProblems } from '../db/cell/boundary';
 import { saveFindings } from '../db/control/findings';
 import { cutTies, lockTies, surveyTies } from '../db/control/isolation';
 import { decideOutcome, type IsolationRecord } from '../db/control/operations';

@@ -1,6 +1,6 @@
 // The steps before an erasure's point of no return.
 import { countRows } from '../../db/cell/census';
-import { incomingProblems, strandedRows } from '../../db/cell/move/references';
+import { incomingProblems, strandedRows } from '../../db/cell/boundary';
 import { cellsLivedIn, countResidents } from '../../db/control/erasures';
 import { saveFindings } from '../../db/control/findings';
 import { decideOutcome, movesWithCopies, type ErasureRecord } from '../../db/control/operations';

@@ -1,20 +1,17 @@
 import pMap from 'p-map';
+import { within } from '../../db/cell/bounds';
 import { occupied } from '../../db/cell/census';
-import { checksum, requireEqual } from '../../db/cell/move/checksum';
-import { deferredConflicts } from '../../db/cell/move/conflicts';
-import { copiedPart, markCopied, planRanges, within, type Range } from '../../db/cell/move/ranges';
+import { copiedPart, markCopied, planRanges, type Range } from '../../db/cell/move/ranges';
 import { copyRows, onDestination, type Transfer } from '../../db/cell/move/transfer';
-import { allOf, ownedBy } from '../../db/cell/ownership';
+import { ownedBy } from '../../db/cell/ownership';
 import { reading } from '../../db/cell/sessions';
-import { getOperation, setStage } from '../../db/control/operations';
+import { getOperation } from '../../db/control/operations';
 import { reportProgress } from '../../db/control/progress';
-import { refuseIfAny } from '../../domain/errors';
-import { hasReached } from '../../domain/operation';
 import { byDepth, ownerColumns, type TenantTable } from '../../domain/schema';
-import { advance, requireUndecided, streamsOf } from '../attempt';
+import { requireUndecided, streamsOf } from '../attempt';
 import { batchFor, nowAndThen, pace } from '../pace';
 import { Follower } from './follow';
-import { inTurn, requireSameSchema, type MoveAttempt } from './route';
+import { inTurn, type MoveAttempt } from './route';
 
 // An open snapshot holds back vacuum for every tenant, so a long copy takes a new one this often.
 const PASS_MS = 60_000;
@@ -117,44 +114,4 @@ async function analyze(transfer: Transfer, ranges: Range[]): Promise<void> {
     },
     { concurrency: 2 },
   );
-}
-
-/** Compares every row, at one snapshot, while the organization is still writable. */
-export async function verifyCopy(attempt: MoveAttempt): Promise<void> {
-  const { platform, operation } = attempt;
-  await reportProgress(platform.control, operation.id, { step: 'verifying' });
-  const compare = async (transfer: Transfer, snapshot: string, table: TenantTable): Promise<number> => {
-    const rows = allOf(table, transfer.organizationId);
-    const sums = await Promise.all([
-      reading(transfer.source, (source) => checksum(source, rows), snapshot),
-      onDestination(transfer, async (destination) => {
-        refuseIfAny(
-          'copy_rejected',
-          'The copy breaks a constraint',
-          await deferredConflicts(destination, rows),
-        );
-        return checksum(destination, rows);
-      }),
-    ]);
-    return requireEqual(table, ...sums);
-  };
-  const counts = await inTurn(() =>
-    new Follower(attempt).atSnapshot(async (transfer, snapshot) => {
-      const { source, destination, schema } = transfer;
-      const held = await Promise.all([
-        occupied(source, schema.tables, snapshot),
-        occupied(destination, schema.tables),
-      ]);
-      return pMap(new Set(held.flat()), (table) => compare(transfer, snapshot, table), {
-        concurrency: streamsOf(attempt),
-      });
-    }),
-  );
-  await requireSameSchema(attempt);
-
-  const rows = counts.reduce((sum, count) => sum + count, 0);
-  await advance(attempt, async (tx, _, current) => {
-    if (!hasReached(current, 'verified')) await setStage(tx, current.id, 'verified', 'copying');
-    await reportProgress(tx, current.id, { step: 'catching up', rows, totalRows: rows });
-  });
 }

@@ -1,36 +1,31 @@
 import pMap from 'p-map';
+import { incomingProblems, strandedRows } from '../../db/cell/boundary';
 import { countRows, occupied } from '../../db/cell/census';
-import { clearChanges } from '../../db/cell/move/changes';
 import { collisions } from '../../db/cell/move/conflicts';
-import { incomingProblems, outgoingProblems, strandedRows } from '../../db/cell/move/references';
+import { outgoingProblems } from '../../db/cell/move/references';
 import { bringShared } from '../../db/cell/move/shared';
 import type { Route } from '../../db/cell/move/transfer';
 import { allOf } from '../../db/cell/ownership';
 import { partitionProblems } from '../../db/cell/partitions';
-import { readRanges } from '../../db/control/id-ranges';
 import { reading } from '../../db/cell/sessions';
-import { hasSeenHandover } from '../../db/cell/writers';
+import { readRanges } from '../../db/control/id-ranges';
 import {
   decideOutcome,
   movesWithCopies,
   saveFingerprints,
-  setStage,
   type MoveRecord,
 } from '../../db/control/operations';
 import { reportProgress } from '../../db/control/progress';
-import type { Blocker } from '../../domain/blockers';
 import { driftProblems } from '../../domain/drift';
 import { refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
-import { hasReached, type Wait } from '../../domain/operation';
+import type { Wait } from '../../domain/operation';
 import type { Schema, TenantTable } from '../../domain/schema';
 import { moveProblems, loadSchema } from '../../services/checks';
 import { unconfinedSequences } from '../../services/id-ranges';
 import type { Cell } from '../../services/platform';
 import { advance, streamsOf, workIn } from '../attempt';
-import { syncFence } from '../fence';
 import { eachOccupied } from '../tables';
-import { earlierWriters, untilClear } from '../waiting';
 import { foreseenBlockers } from './foresee';
 import { purgeObstacles, purgeSourceOf } from './purge';
 import { inTurn, loadSourceSchema, onRoute, readFingerprints, type MoveAttempt } from './route';
@@ -80,45 +75,19 @@ export async function purgeLeftover(attempt: MoveAttempt): Promise<void> {
   if (leftover) await purgeSourceOf({ ...attempt, operation: leftover }, false);
 }
 
-/** Fences the destination, starts logging the source's changes, and outwaits the writers that began before. */
-export async function startCapture(attempt: MoveAttempt, { patienceMs, waived }: Wait): Promise<Blocker[]> {
-  const { platform } = attempt;
-  const { id, organizationId, source, destination } = attempt.operation;
-  await clearChanges(platform.cell(source).db, organizationId);
-  await advance(attempt, async (tx, _, operation) => {
-    if (!hasReached(operation, 'capturing')) await setStage(tx, id, 'capturing', 'preflight');
-  });
-  await Promise.all([source, destination].map((cell) => syncFence(platform, organizationId, cell)));
-  const cell = platform.cell(source);
-  const [possible, all] = [
-    earlierWriters(attempt, cell, 'possible', waived),
-    earlierWriters(attempt, cell, 'all', waived),
-  ];
-  return untilClear(attempt, patienceMs, async () => {
-    const blockers = await possible();
-    return blockers.length === 0 && (await hasSeenHandover(cell.db)) ? all() : blockers;
-  });
-}
-
 /** Looks for collisions and references that cross. Under capture once is enough, since rounds check each change. */
 export async function checkRows(attempt: MoveAttempt): Promise<void> {
   const { platform, operation } = attempt;
   await reportProgress(platform.control, operation.id, { step: 'checking rows' });
-  const problems = await inTurn(() =>
-    onRoute(attempt, async (route) => [
-      ...(await reading(route.source, (source) => strandedRows(source, route.schema))),
-      ...(
-        await pMap(
-          await occupied(route.source, route.schema.tables),
-          (table) => rowProblems(attempt, route, table),
-          {
-            concurrency: streamsOf(attempt),
-          },
-        )
-      ).flat(),
-    ]),
-  );
-  refuseIfAny('preflight_failed', HEADING, problems);
+  const inspect = async (route: Route): Promise<string[]> => {
+    const stranded = await reading(route.source, (source) => strandedRows(source, route.schema));
+    const tables = await occupied(route.source, route.schema.tables);
+    const concurrency = streamsOf(attempt);
+    return stranded.concat(
+      ...(await pMap(tables, (table) => rowProblems(attempt, route, table), { concurrency })),
+    );
+  };
+  refuseIfAny('preflight_failed', HEADING, await inTurn(() => onRoute(attempt, inspect)));
 }
 
 function rowProblems({ operation }: MoveAttempt, route: Route, table: TenantTable): Promise<string[]> {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { readPublications } from '../../db/cell/catalog';
 import { clearChanges } from '../../db/cell/move/changes';
 import { forgetRanges } from '../../db/cell/move/ranges';
-import { incomingProblems } from '../../db/cell/move/references';
+import { incomingProblems } from '../../db/cell/boundary';
 import { purgeCopy } from '../../db/cell/purge';
 import { evict } from '../../db/cell/sessions';
 import { watchWriters } from '../../db/cell/writers';

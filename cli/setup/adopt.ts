@@ -1,4 +1,4 @@
-import { entangledOrganizations } from '../../db/cell/move/references';
+import { entangledOrganizations } from '../../db/cell/boundary';
 import { listTenants } from '../../db/cell/tenants';
 import { needingIsolation } from '../../db/control/isolation';
 import { registerTenants } from '../../db/control/organizations';

@@ -2,9 +2,9 @@ import pMap from 'p-map';
 import { Refusal } from '../../domain/errors';
 import type { TenantTable } from '../../domain/schema';
 import { exists, type Session } from '../postgres';
+import { keyAfter, within, type Bounds } from './bounds';
 import { countRows, occupied } from './census';
-import { boundOf, within, type Bounds } from './move/ranges';
-import { columnList, ownedBy, rowsOf } from './ownership';
+import { ownedBy, rowsOf } from './ownership';
 import { reading, writing, type Work } from './sessions';
 
 const FIRST_BATCH = 500;
@@ -120,20 +120,4 @@ async function* batchesOf(work: Work, table: TenantTable, nextSize: () => number
     if (!through) return;
     after = through;
   }
-}
-
-/** The key that lies so many rows after another, if any does. */
-async function keyAfter(
-  work: Work,
-  table: TenantTable,
-  after: Bounds['after'],
-  rows: number,
-): Promise<Bounds['through']> {
-  const key = columnList(table.key);
-  const [found] = await reading(work, (tx) =>
-    tx.rows<{ bound: string[] }>(`select ${boundOf(table)} as bound from (
-      select ${key} from ${rowsIn(work, table)} and ${within(table, { after, through: null })}
-      order by ${key} offset ${rows - 1} limit 1) r`),
-  );
-  return found?.bound ?? null;
 }

@@ -1,36 +1,17 @@
 import pMap from 'p-map';
 import type { TenantTable } from '../../../domain/schema';
-import { quoteText, type Reader } from '../../postgres';
+import type { Reader } from '../../postgres';
+import { boundOf, within, type Bounds } from '../bounds';
 import { countRows, occupied } from '../census';
 import { columnList, ownedBy, rowsOf } from '../ownership';
 import { reading } from '../sessions';
 import { onDestination, type Transfer } from './transfer';
-
-/** Keys above `after`, up to and including `through`. A null leaves that end open. */
-export interface Bounds {
-  after: string[] | null;
-  through: string[] | null;
-}
 
 export interface Range extends Bounds {
   position: number;
   table_name: string;
   planned_rows: number;
   copied: boolean;
-}
-
-export function within(table: TenantTable, { after, through }: Bounds): string {
-  const compare = (operator: string, bound: string[] | null): string => {
-    if (!bound) return 'true';
-    const values = table.key.map((column, index) => `${quoteText(bound[index] ?? '')}::${column.type}`);
-    return `(${columnList(table.key)}) ${operator} (${values.join(', ')})`;
-  };
-  return `${compare('>', after)} and ${compare('<=', through)}`;
-}
-
-/** The key as text, one element a column, for use as a bound. */
-export function boundOf(table: TenantTable): string {
-  return `array[${table.key.map((column) => `r.${column.sql}::text`).join(', ')}]`;
 }
 
 type Slice = Pick<Range, 'table_name' | 'after' | 'through' | 'planned_rows'>;

@@ -1,12 +1,13 @@
 import { refuseIfAny } from '../../../domain/errors';
 import type { TenantTable } from '../../../domain/schema';
 import type { Session } from '../../postgres';
+import { incomingProblems, unknownTypes } from '../boundary';
 import { rowsOf, type Selection } from '../ownership';
 import { reading } from '../sessions';
 import { entriesBeneath, entriesFor, entriesOf, hasEntry, LOG, logged } from './changes';
 import { checksum, requireEqual } from './checksum';
 import { deferredConflicts } from './conflicts';
-import { incomingProblems, outgoingProblems, unknownTypes } from './references';
+import { outgoingProblems } from './references';
 import { bringShared } from './shared';
 import { copyRows, onDestination, pipe, type Transfer } from './transfer';
 

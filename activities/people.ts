@@ -52,14 +52,15 @@ export function finishDeletion(
     if (user && user.state !== 'deleting') return true; // The request that started this did not commit.
     if (!(await giveToGhosts(platform, userId))) return false;
     if (!user) return true; // Erased with their home.
-    await changeOrganization(control, home, async (tx) => {
+    // Not `home`, since an isolation may have re-homed them while this waited.
+    return changeOrganization(control, user.homeOrganizationId, async (tx) => {
       // A repeat must not release names that somebody else has taken since.
-      if (!(await findUser(tx, userId))) return;
+      if ((await findUser(tx, userId))?.homeOrganizationId !== user.homeOrganizationId) return false;
       for (const id of await organizationsOf(tx, userId))
         await audit(tx, id, { event: 'user.deleted', actor, details: { userId } });
       await deleteUser(tx, user);
+      return true;
     });
-    return true;
   };
   return finish().catch(untilRepaired);
 }

@@ -1,4 +1,4 @@
-import { findStanding } from '../db/control/people/users';
+import { findStanding } from '../db/control/people/members';
 import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import { organizationIdSchema } from '../domain/organization';

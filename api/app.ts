@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { classifier } from '../db/control/claims';
+import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { authorize } from './access';
@@ -74,8 +75,10 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
     const parse = inputParser(route);
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async (request, response) => {
       const caller = response.locals.caller as Caller;
+      const reauthorize = (control: Reader): Promise<void> =>
+        authorize(control, route, caller, request.params.id);
       // Before the body is read, so that a stranger cannot make the service parse anything.
-      await authorize(platform.control, route, caller, request.params.id);
+      await reauthorize(platform.control);
       if (route.method !== 'get') await readBody(request, response);
       const input = parse({
         params: { ...request.params },
@@ -83,7 +86,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         body: request.body,
       });
       const run = (): Promise<Reply> =>
-        answer(route, input, { platform, workflows, classify, ...caller }).catch((error) =>
+        answer(route, input, { platform, workflows, classify, reauthorize, ...caller }).catch((error) =>
           problemReply(error, request),
         );
       const key = route.method === 'post' ? request.get('idempotency-key') : undefined;

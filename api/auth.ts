@@ -4,7 +4,7 @@ import { findUser } from '../db/control/people/users';
 import type { JwtConfig } from '../domain/config';
 import { Refusal } from '../domain/errors';
 import type { Actor } from '../domain/lifecycle';
-import { userIdSchema } from '../domain/people/user';
+import { idSchema } from '../domain/people/user';
 import type { Platform } from '../services/platform';
 
 export interface Caller {
@@ -35,7 +35,7 @@ export function authenticator({ config: { api }, control }: Platform): (header?:
         isReader: holder.role === 'reader',
       };
 
-    const userId = userIdSchema.safeParse(token && (await subjectOf?.(token))).data;
+    const userId = idSchema.safeParse(token && (await subjectOf?.(token))).data;
     const user = userId && (await findUser(control, userId));
     if (!user || user.state !== 'active')
       throw new Refusal('unauthenticated', 'A valid bearer token is required.');

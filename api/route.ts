@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Classify } from '../db/control/claims';
+import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
 import { describeIssue } from '../services/config';
 import type { Platform } from '../services/platform';
@@ -10,6 +11,8 @@ export interface Context extends Caller {
   platform: Platform;
   workflows: Workflows;
   classify: Classify;
+  /** Asks again whether the caller may call this route. */
+  reauthorize(control: Reader): Promise<void>;
 }
 
 /**

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
-import { z } from 'zod';
 import type { BillableCount, Verdict } from '../../domain/people/billable';
+import { idSchema } from '../../domain/people/user';
 import { path } from '../client';
 import { checkedBy, type Cli } from '../context';
 import { columns, count } from '../output';
@@ -12,7 +12,7 @@ interface Options {
   all?: boolean;
 }
 
-const numeric = checkedBy(z.string().regex(/^[1-9]\d{0,14}$/, 'expected an id'));
+const numeric = checkedBy(idSchema);
 
 function describeCount({ procedure, billable, seats, billableWithoutSeat, steps }: BillableCount): string {
   return [

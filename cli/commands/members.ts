@@ -1,4 +1,4 @@
-import { userIdSchema } from '../../domain/people/user';
+import { idSchema } from '../../domain/people/user';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
 
@@ -16,7 +16,7 @@ export function addMemberCommands(cli: Cli): void {
       .command(name)
       .description(description)
       .argument('<id>', 'the organization')
-      .argument('<user>', "the user's id", checkedBy(userIdSchema))
+      .argument('<user>', "the user's id", checkedBy(idSchema))
       .action(async (id: string, user: string) => {
         const member = await send(await cli.api(), path`/organizations/${id}/users/${user}`);
         cli.print(member, `User ${user} ${outcome} organization ${id}.`);

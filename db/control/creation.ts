@@ -1,6 +1,8 @@
 import { Refusal } from '../../domain/errors';
 import type { Database, Reader, Session } from '../postgres';
 import { BEGIN, getOrganization, type OrganizationRecord } from './organizations';
+import { holdCandidate } from './people/joining';
+import { addMember } from './people/members';
 
 /** Organizations are created one at a time, so that each sees the ids and cells that the others took. */
 export function inTurnToCreate<T>(control: Database, create: (tx: Session) => Promise<T>): Promise<T> {
@@ -26,11 +28,14 @@ export async function insertOrganization(tx: Session, id: string, cell: string):
 }
 
 export async function addFirstOwner(tx: Session, organizationId: string, userId: number): Promise<void> {
-  const added = await tx.run(
-    `insert into control.organization_users (organization_id, user_id, role)
-     select $1, id, 'owner' from control.users where id = $2 and kind = 'human'`,
-    [organizationId, userId],
-  );
-  if (added === 0)
+  const owner = await holdCandidate(tx, organizationId, { userId });
+  if (owner?.kind !== 'human')
     throw new Refusal('invalid_request', `There is no user ${userId} to own it, or that is a bot.`);
+  if (owner.isAcrossBoundary)
+    throw new Refusal(
+      'cannot_join',
+      `User ${userId} can own no other organization: their home is isolated or being erased.`,
+    );
+  if (owner.state !== 'active') throw new Refusal('cannot_join', `User ${userId} is ${owner.state}.`);
+  await addMember(tx, organizationId, userId, 'owner');
 }

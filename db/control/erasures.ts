@@ -9,7 +9,8 @@ export function countResidents(
   return one(
     control,
     `select count(*)::int as all, count(*) filter (where exists (
-       select from control.organization_users m where m.user_id = u.id and m.organization_id <> $1))::int as shared
+       select from control.organization_users m
+       where m.user_id = u.id and m.organization_id <> $1 and m.state = 'active'))::int as shared
      from control.users u where home_organization_id = $1`,
     [organizationId],
   );

@@ -50,8 +50,9 @@ const OBSTACLES = `
     from rehomed where kind <> 'human'
   union all select 3, format('user %s would leave organization %s without an owner; give it another.', user_id, organization_id)
     from leaving l where role = 'owner' and state = 'active' and not exists (
-      select from control.organization_users o where o.organization_id = l.organization_id and o.role = 'owner'
-        and o.state = 'active' and not exists (select from residents where id = o.user_id))
+      select from control.organization_users o join control.users u on u.id = o.user_id
+      where o.organization_id = l.organization_id and o.role = 'owner' and o.state = 'active' and u.state = 'active'
+        and not exists (select from residents where id = o.user_id))
   -- The application's rows for those projects would stay behind in the former home.
   union all select 4, format('user %s has projects in their personal namespace; delete those, or remove the user.', user_id)
     from brought b where exists (select from control.resources where parent_id = b.id)

@@ -2,9 +2,9 @@ import { Refusal } from '../errors';
 import type { MemberState, User } from './user';
 
 /** A user, as seen from an organization that they might join. */
-export interface Candidate extends Pick<User, 'id' | 'kind' | 'state'> {
+export interface Candidate extends Pick<User, 'id' | 'username' | 'kind' | 'state'> {
   row: MemberState | null;
-  /** Whether this organization or their home is isolated, or being isolated. */
+  /** Whether their home is another organization, and one of the two admits no links. */
   isAcrossBoundary: boolean;
   delegation: boolean;
 }
@@ -21,6 +21,8 @@ export function whyNotJoin(candidate: Candidate): Refusal | undefined {
   if (state !== 'active') return refusal(`is ${state}.`);
   if (isFindable(candidate)) return undefined;
   return kind === 'human'
-    ? refusal('has another home, and one of the two organizations is isolated; an admin can re-home them.')
+    ? refusal(
+        'has another home, and one of the two organizations is isolated or being erased; an admin can re-home them.',
+      )
     : refusal('is a bot of another organization.');
 }

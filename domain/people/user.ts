@@ -5,10 +5,10 @@ import type { State } from '../states';
 export const ROLES = ['owner', 'member'] as const;
 export type Role = (typeof ROLES)[number];
 
-/** As text, the way a path or a token gives it. */
-export const userIdSchema = z
+/** Of a user, a resource or a role, as the text that a path or a token gives. */
+export const idSchema = z
   .string()
-  .regex(/^[1-9]\d{0,14}$/, 'expected the id of a user')
+  .regex(/^[1-9]\d{0,14}$/, 'expected an id')
   .transform(Number);
 
 export const usernameSchema = z
@@ -24,6 +24,8 @@ export const userSchema = z
     id: z.int(),
     username: z.string(),
     email: z.string().nullable(),
+    /** Invitations to the address reach the user only if it is. */
+    emailVerified: z.boolean(),
     kind: z.enum(['human', ...BOT_KINDS, 'ghost']),
     state: z.enum(['active', 'blocked', 'deactivated', 'deleting']),
     /** What a bot is called in its home. */

@@ -100,6 +100,8 @@ test('isolation does what its dry run listed, and lets the organization move', a
 
 test('every obstacle is named before any freeze', async () => {
   const { id, other, user } = await tiedPair('owner');
+  const blocked = await addUser(deployment, other, { role: 'owner' }); // Cannot stand in for the one who leaves.
+  await deployment.api('PATCH', `/v1/users/${blocked.id}`, { state: 'blocked' });
   const world = new World();
   world.resource({ id: other }, await personalOf(user), 'project');
   await world.save(deployment);

@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { useDeployment } from '../support/deployment';
 import { addOrganization, forge } from '../support/forge';
+import { until } from '../support/servers';
 import { addUser } from '../support/users';
+
+export const code = async (answer) => (await answer).body.code;
 
 /** Organizations that are not isolated, each with an owner. A note has an author. */
 export function useScene(count: number) {
@@ -37,5 +40,7 @@ export function useScene(count: number) {
         deployment.sql('control', 'update control.organizations set isolated = true where id = $1', [id]),
     };
   }
-  return { deployment, take };
+  const gone = (path) =>
+    until(async () => (await deployment.api('GET', path)).status === 404, `${path} to go`);
+  return { deployment, take, gone };
 }

@@ -1,7 +1,10 @@
 // Ending a user's access: removal, bans and account deletion.
 import { z } from 'zod';
 import { markDeleting } from '../../../db/control/people/accounts';
-import { changeMember, findUser, getMember } from '../../../db/control/people/users';
+import { holdCandidate } from '../../../db/control/people/joining';
+import { changeMember, getMember } from '../../../db/control/people/members';
+import { deleteMarkedRow } from '../../../db/control/people/removal';
+import { findUser } from '../../../db/control/people/users';
 import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import {
@@ -14,13 +17,17 @@ import {
 import { requireRole } from '../../access';
 import { route, type Context } from '../../route';
 import type { CleanUp } from '../../workflows';
-import { change, endAccess, memberParams, requireAccount, userParams, type Recorder } from './common';
+import { change, endAccess, type Recorder } from './change';
+import { requireAccount } from './rights';
+import { memberParams, userParams } from './schemas';
+
+type Place = z.output<typeof memberParams>;
 
 /** Commits `mark` even with Temporal down, since ending access cannot wait. Repeating it starts the clean-up again. */
 export async function depart<T>(
   context: Context,
   cleanUp: CleanUp,
-  { id, userId }: { id: string; userId: number },
+  { id, userId }: Place,
   mark: (tx: Session, record: Recorder) => Promise<T>,
 ): Promise<T> {
   const { marked, isStarted } = await endAccess(context, id, async (tx, record) => ({
@@ -46,7 +53,7 @@ const EVENTS = { removing: 'member.removal_started', banned: 'member.banned', ac
 export async function setMemberState(
   tx: Session,
   record: Recorder,
-  { id, userId }: { id: string; userId: number },
+  { id, userId }: Place,
   state: MemberState,
 ): Promise<Member> {
   const member = await getMember(tx, id, userId);
@@ -62,7 +69,22 @@ export async function setMemberState(
   return { ...member, role: 'member', state };
 }
 
-function deleteAccount(context: Context, { id: userId, kind, homeOrganizationId: id }: User): Promise<User> {
+/** A ban outlasts an isolation. Lifting it must not let the user back in across that boundary, so it removes them. */
+async function unban(tx: Session, record: Recorder, place: Place): Promise<Member> {
+  const { id, userId } = place;
+  const candidate = await holdCandidate(tx, id, { userId });
+  const member = await setMemberState(tx, record, place, 'active');
+  if (candidate?.row !== 'banned' || !candidate.isAcrossBoundary) return member;
+  const removed = await setMemberState(tx, record, place, 'removing');
+  await deleteMarkedRow(tx, id, userId);
+  await record('member.removed', { userId });
+  return removed;
+}
+
+export function deleteAccount(
+  context: Context,
+  { id: userId, kind, homeOrganizationId: id }: User,
+): Promise<User> {
   if (kind === 'ghost') throw new Refusal('invalid_request', 'The ghost goes only with its organization.');
   return depart(context, 'deleteAccount', { id, userId }, async (tx, record) => {
     const user = await findUser(tx, userId);
@@ -76,7 +98,7 @@ function deleteAccount(context: Context, { id: userId, kind, homeOrganizationId:
   });
 }
 
-const ofUser = ({ id }: User): string => `/v1/users/${id}`;
+export const ofUser = ({ id }: User): string => `/v1/users/${id}`;
 
 export const departureRoutes = [
   route({
@@ -126,8 +148,7 @@ export const departureRoutes = [
     access: 'owner',
     params: memberParams,
     answer: memberSchema,
-    handle: ({ params }, context) =>
-      change(context, params.id, (tx, record) => setMemberState(tx, record, params, 'active')),
+    handle: ({ params }, context) => change(context, params.id, (tx, record) => unban(tx, record, params)),
   }),
 
   route({
@@ -140,20 +161,5 @@ export const departureRoutes = [
     location: ofUser,
     handle: async ({ params }, context) =>
       deleteAccount(context, await requireAccount(context.platform.control, context, params.userId)),
-  }),
-
-  route({
-    method: 'delete',
-    path: '/v1/organizations/{id}/bots/{userId}',
-    summary: 'Delete a bot',
-    access: 'owner',
-    params: memberParams,
-    answer: userSchema,
-    location: ofUser,
-    async handle({ params: { id, userId } }, context) {
-      const bot = await findUser(context.platform.control, userId);
-      if (bot?.homeOrganizationId === id && bot.kind !== 'human') return deleteAccount(context, bot);
-      throw new Refusal('user_not_found', 'There is no such bot.');
-    },
   }),
 ];

@@ -1,3 +1,4 @@
+import { botRoutes } from './bots';
 import { departureRoutes } from './departures';
 import { invitationRoutes } from './invitations';
 import { memberRoutes } from './members';
@@ -9,6 +10,7 @@ import { userRoutes } from './users';
 
 export const peopleRoutes = [
   ...userRoutes,
+  ...botRoutes,
   ...memberRoutes,
   ...departureRoutes,
   ...resourceRoutes,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { grantFrom } from '../../../db/control/people/custom-roles';
 import {
   findReceived,
   inviteAddress,
@@ -19,21 +20,12 @@ import type { Reader, Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { membershipSchema } from '../../../domain/people/resource';
 import { LEVELS } from '../../../domain/people/roles';
-import { emailSchema, usernameSchema } from '../../../domain/people/user';
+import { emailSchema, idSchema, usernameSchema } from '../../../domain/people/user';
 import { pageById, pageOf, pageQuery, paginate } from '../../pages';
 import { route, type Context } from '../../route';
-import {
-  change,
-  deletedSchema,
-  endAccess,
-  idSchema,
-  requireAccount,
-  requireAction,
-  resourceParams,
-  userParams,
-  type Recorder,
-} from './common';
-import { grantFrom, grantShape, requireManaged } from './memberships';
+import { change, endAccess, type Recorder } from './change';
+import { requireAccount, requireAction, requireManaged } from './rights';
+import { deletedSchema, grantShape, resourceParams, userParams } from './schemas';
 
 const grantSchema = membershipSchema.pick({ role: true, customRoleId: true });
 const receivedParams = userParams.extend({ resourceId: idSchema });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { getOrganization } from '../../../db/control/organizations';
 import { requireJoinable } from '../../../db/control/people/joining';
 import { getSettings, saveSettings } from '../../../db/control/people/settings';
-import { addMember, changeMember, getMember, listMembers } from '../../../db/control/people/users';
+import { addMember, changeMember, getMember, listMembers } from '../../../db/control/people/members';
 import { Refusal } from '../../../domain/errors';
 import { organizationSchema } from '../../../domain/organization';
 import { settingsSchema, visibilitySchema } from '../../../domain/people/resource';
@@ -10,7 +10,8 @@ import { memberSchema, ROLES } from '../../../domain/people/user';
 import { pageOf, pageQuery, paginate } from '../../pages';
 import { route } from '../../route';
 import { organizationParams as params } from '../organizations';
-import { change, memberParams } from './common';
+import { change } from './change';
+import { memberParams } from './schemas';
 
 const roleSchema = z.enum(ROLES);
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { getOrganization } from '../../../db/control/organizations';
-import { getCustomRole } from '../../../db/control/people/custom-roles';
+import { grantFrom } from '../../../db/control/people/custom-roles';
 import { admit, requireJoinable } from '../../../db/control/people/joining';
 import {
   deleteMembership,
@@ -8,50 +8,14 @@ import {
   listMemberships,
   saveMembership,
 } from '../../../db/control/people/memberships';
-import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
-import { membershipSchema, type Grant, type Resource } from '../../../domain/people/resource';
-import { RESOURCE_ROLES } from '../../../domain/people/roles';
+import { membershipSchema } from '../../../domain/people/resource';
 import { organizationIdSchema } from '../../../domain/organization';
 import { pageById, pageOf, pageQuery } from '../../pages';
-import { route, type Context } from '../../route';
-import {
-  change,
-  deletedSchema,
-  endAccess,
-  requireAccount,
-  requireAction,
-  requireUser,
-  resourceParams,
-  userParams,
-} from './common';
-
-export const grantShape = {
-  role: z.enum(RESOURCE_ROLES).optional(),
-  customRoleId: z.int().min(1).optional(),
-};
-
-export async function grantFrom(
-  tx: Session,
-  id: string,
-  { role, customRoleId }: Partial<Grant>,
-): Promise<Grant> {
-  if (role && !customRoleId) return { role, customRoleId: null };
-  if (customRoleId && !role)
-    return { role: (await getCustomRole(tx, id, customRoleId)).baseRole, customRoleId };
-  throw new Refusal('invalid_request', 'Give either role or customRoleId.');
-}
-
-/** A group or project whose members the caller may change. */
-export async function requireManaged(
-  tx: Session,
-  context: Context,
-  params: z.output<typeof resourceParams>,
-): Promise<Resource> {
-  const resource = await requireAction(tx, context, params, 'manage_members');
-  if (resource.kind !== 'personal') return resource;
-  throw new Refusal('invalid_request', 'A personal namespace has no members, though its projects may.');
-}
+import { route } from '../../route';
+import { change, endAccess } from './change';
+import { requireAccount, requireAction, requireManaged, requireUser } from './rights';
+import { deletedSchema, grantShape, resourceParams, userParams } from './schemas';
 
 const params = resourceParams.extend(userParams.shape);
 

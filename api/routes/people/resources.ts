@@ -10,7 +10,7 @@ import {
   saveResource,
 } from '../../../db/control/people/resources';
 import { getSettings } from '../../../db/control/people/settings';
-import { findStanding } from '../../../db/control/people/users';
+import { findStanding } from '../../../db/control/people/members';
 import { Refusal } from '../../../domain/errors';
 import { nameSchema, pathSchema } from '../../../domain/organization';
 import {
@@ -26,10 +26,13 @@ import {
   resourceSchema,
   visibilitySchema,
 } from '../../../domain/people/resource';
+import { idSchema } from '../../../domain/people/user';
 import { pageById, pageOf, pageQuery } from '../../pages';
 import { route, type Context } from '../../route';
 import { organizationParams } from '../organizations';
-import { change, deletedSchema, idSchema, requireAction, resourceParams } from './common';
+import { change } from './change';
+import { requireAction } from './rights';
+import { deletedSchema, resourceParams } from './schemas';
 
 /** Users ask only about themselves, and learn nothing of what they may not see. */
 async function answer(

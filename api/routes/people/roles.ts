@@ -10,11 +10,13 @@ import {
 import { deleteShare, listShares, saveShare } from '../../../db/control/people/shares';
 import { nameSchema } from '../../../domain/organization';
 import { ACTIONS, RESOURCE_ROLES } from '../../../domain/people/roles';
+import { idSchema } from '../../../domain/people/user';
 import { pageById, pageOf, pageQuery, paginate } from '../../pages';
 import { route } from '../../route';
 import { organizationParams } from '../organizations';
-import { change, deletedSchema, endAccess, idSchema, requireAction, resourceParams } from './common';
-import { requireManaged } from './memberships';
+import { change, endAccess } from './change';
+import { requireAction, requireManaged } from './rights';
+import { deletedSchema, resourceParams } from './schemas';
 
 const roleSchema = z.enum(RESOURCE_ROLES);
 const customRoleSchema = z

@@ -1,15 +1,13 @@
 import { z } from 'zod';
-import { audit } from '../../../db/control/audit';
 import {
   countBillable,
   findVerdict,
   inScope,
   listBillable,
-  setSeatUse,
   streamBillable,
 } from '../../../db/control/people/billable';
+import { setSeatUse } from '../../../db/control/people/members';
 import { Refusal } from '../../../domain/errors';
-import { organizationIdSchema } from '../../../domain/organization';
 import {
   billableCountSchema,
   billedUserSchema,
@@ -17,15 +15,15 @@ import {
   verdictSchema,
   type BilledUser,
 } from '../../../domain/people/billable';
-import { userIdSchema } from '../../../domain/people/user';
+import { idSchema } from '../../../domain/people/user';
 import { CsvFile, csvFileSchema } from '../../csv';
 import { pageOf, pageQuery, paginate } from '../../pages';
 import { route } from '../../route';
-import { changeWritable } from '../../writable';
+import { organizationParams as params } from '../organizations';
+import { change } from './change';
+import { memberParams } from './schemas';
 
-const params = z.object({ id: organizationIdSchema });
-const userParams = params.extend({ userId: userIdSchema });
-const scopeQuery = z.strictObject({ groupId: z.coerce.number().int().min(1).optional() });
+const scopeQuery = z.strictObject({ groupId: idSchema.optional() });
 const selectionQuery = scopeQuery.extend({ all: z.stringbool().default(false) });
 
 export const seatRoutes = [
@@ -34,14 +32,14 @@ export const seatRoutes = [
     path: '/v1/organizations/{id}/users/{userId}/seat',
     summary: 'Say whether a member uses a seat',
     access: 'owner',
-    params: userParams,
+    params: memberParams,
     body: z.strictObject({ usesSeat: z.boolean() }),
     answer: z.object({ userId: z.int(), usesSeat: z.boolean() }),
-    handle: ({ params: { id, userId }, body: { usesSeat } }, { platform, actor }) =>
-      changeWritable(platform.control, id, async (tx) => {
+    handle: ({ params: { id, userId }, body: { usesSeat } }, context) =>
+      change(context, id, async (tx, record) => {
         if (!(await setSeatUse(tx, id, userId, usesSeat)))
           throw new Refusal('user_not_found', `User ${userId} is not a member of organization ${id}.`);
-        await audit(tx, id, { event: 'member.seat_set', actor, details: { userId, usesSeat } });
+        await record('member.seat_set', { userId, usesSeat });
         return { userId, usesSeat };
       }),
   }),
@@ -85,7 +83,7 @@ export const seatRoutes = [
     path: '/v1/organizations/{id}/billable/users/{userId}',
     summary: 'Say whether a user is billable, and which step decided it',
     access: 'owner',
-    params: userParams,
+    params: memberParams,
     query: scopeQuery,
     answer: verdictSchema,
     async handle({ params: { id, userId }, query }, { platform }) {

@@ -1,21 +1,22 @@
 import { z } from 'zod';
 import { audit } from '../../../db/control/audit';
 import { getOrganization } from '../../../db/control/organizations';
+import { createUser, rehome } from '../../../db/control/people/accounts';
 import { findCandidate } from '../../../db/control/people/joining';
-import { createBot, createUser, lockUser, rehome, setUserState } from '../../../db/control/people/accounts';
-import { listBots } from '../../../db/control/people/users';
+import { lockUser, setUserState, verifyEmail } from '../../../db/control/people/users';
 import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { organizationIdSchema } from '../../../domain/organization';
 import { isFindable } from '../../../domain/people/joining';
-import { BOT_KINDS, emailSchema, usernameSchema, userSchema, type User } from '../../../domain/people/user';
+import { emailSchema, usernameSchema, userSchema, type User } from '../../../domain/people/user';
 import { requireRole } from '../../access';
-import { pageById, pageOf, pageQuery } from '../../pages';
 import { route, type Context } from '../../route';
-import { lockWritable } from '../../writable';
+import { lockWritable, requireWritable } from '../../writable';
 import { organizationParams } from '../organizations';
-import { change, endAccess, requireAccount, userParams, type Recorder } from './common';
+import { change, endAccess, type Recorder } from './change';
 import { depart, setMemberState } from './departures';
+import { requireAccount } from './rights';
+import { userParams } from './schemas';
 
 /** The user as they are now that their home is held. */
 async function reread(tx: Session, context: Context, { id, homeOrganizationId }: User): Promise<User> {
@@ -33,8 +34,10 @@ async function moveHome(context: Context, user: User, home: string): Promise<Use
   const mustLeave = (await isolated(home)) || (await isolated(former.id));
 
   const move = async (tx: Session, record: Recorder): Promise<User> => {
-    const both = [await lockWritable(tx, former.id), await lockWritable(tx, home)];
-    if (both.some((organization) => organization.isolated) !== mustLeave)
+    const [from, to] = [await getOrganization(tx, former.id), await lockWritable(tx, home)];
+    // A deleted organization cannot be erased until those who also belong elsewhere have a new home.
+    if (from.state !== 'soft_deleted') requireWritable(from);
+    if ((from.isolated || to.isolated) !== mustLeave)
       throw new Refusal('organization_conflict', 'An organization has just been isolated. Try again.');
     await rehome(tx, await reread(tx, context, user), home);
     const details = { userId: user.id };
@@ -43,7 +46,7 @@ async function moveHome(context: Context, user: User, home: string): Promise<Use
     if (mustLeave) await setMemberState(tx, record, former, 'removing');
     return { ...user, homeOrganizationId: home };
   };
-  return mustLeave ? depart(context, 'removeMember', former, move) : change(context, former.id, move);
+  return mustLeave ? depart(context, 'removeMember', former, move) : endAccess(context, former.id, move);
 }
 
 export const userRoutes = [
@@ -55,6 +58,8 @@ export const userRoutes = [
     body: z.strictObject({
       username: usernameSchema,
       email: emailSchema,
+      /** By default, true from an admin. Nobody else can vouch for an address. */
+      emailVerified: z.boolean().optional(),
       homeOrganizationId: organizationIdSchema.optional(),
       admin: z.boolean().default(false),
     }),
@@ -67,9 +72,18 @@ export const userRoutes = [
       if (!isAdmin && (await requireRole(platform.control, home, actor.userId!)) !== 'owner')
         throw new Refusal('forbidden', 'Only an owner of the home organization may create its users.');
       if (!isAdmin && body.admin) throw new Refusal('forbidden', 'Only an admin may create an admin.');
+      const { emailVerified = isAdmin } = body;
+      if (!isAdmin && emailVerified)
+        throw new Refusal('forbidden', 'Only an admin may vouch for an address.');
 
       return change(context, home, async (tx, record) => {
-        const user = await createUser(tx, { ...body, kind: 'human', alias: null, homeOrganizationId: home });
+        const user = await createUser(tx, {
+          ...body,
+          emailVerified,
+          kind: 'human',
+          alias: null,
+          homeOrganizationId: home,
+        });
         await record('user.created', { userId: user.id, admin: user.admin });
         return user;
       });
@@ -109,6 +123,23 @@ export const userRoutes = [
   }),
 
   route({
+    method: 'post',
+    path: '/v1/users/{userId}/verify-email',
+    summary: "Record that a user's address is theirs, so that invitations to it reach them",
+    params: userParams,
+    answer: userSchema,
+    async handle({ params: { userId } }, context) {
+      const user = await requireAccount(context.platform.control, context, userId);
+      if (!user.email) throw new Refusal('invalid_request', `User ${userId} has no address.`);
+      return change(context, user.homeOrganizationId, async (tx, record) => {
+        if (!(await reread(tx, context, user)).emailVerified) await record('user.email_verified', { userId });
+        await verifyEmail(tx, userId);
+        return { ...user, emailVerified: true };
+      });
+    },
+  }),
+
+  route({
     method: 'put',
     path: '/v1/users/{userId}/home',
     summary: 'Give a user a new home. If either home is isolated, they leave the former',
@@ -134,36 +165,6 @@ export const userRoutes = [
       const found = await findCandidate(platform.control, params.id, query);
       if (found && isFindable(found)) return { userId: found.id, username: found.username };
       throw new Refusal('user_not_found', 'There is no such user.');
-    },
-  }),
-
-  route({
-    method: 'post',
-    path: '/v1/organizations/{id}/bots',
-    summary: 'Create a bot, under an alias that is unique in the organization',
-    access: 'owner',
-    params: organizationParams,
-    body: z.strictObject({ alias: usernameSchema, kind: z.enum(BOT_KINDS).default('service_account') }),
-    answer: userSchema,
-    handle: ({ params: { id }, body: { alias, kind } }, context) =>
-      change(context, id, async (tx, record) => {
-        const bot = await createBot(tx, id, kind, alias);
-        await record('user.created', { userId: bot.id, kind });
-        return bot;
-      }),
-  }),
-
-  route({
-    method: 'get',
-    path: '/v1/organizations/{id}/bots',
-    summary: 'List the bots and the ghost',
-    access: 'member',
-    params: organizationParams,
-    query: z.strictObject(pageQuery),
-    answer: pageOf(userSchema),
-    async handle({ params: { id }, query }, { platform: { control } }) {
-      await getOrganization(control, id);
-      return pageById(query.limit, (limit) => listBots(control, id, limit, query.cursor));
     },
   }),
 ];

@@ -6,9 +6,11 @@ import type { User } from '../../../domain/people/user';
 import { exists, type Reader, type Session } from '../../postgres';
 import { claim, claimAnew, release } from '../claims';
 import { lockOrganization } from '../organizations';
-import { addMember, insertUser, requireAnotherOwner, type UserDraft } from './users';
+import { addressOf } from './invitations';
+import { addMember, requireAnotherOwner } from './members';
 import { createResource } from './resources';
 import { isClosed } from './settings';
+import { insertUser, setUserState, type UserDraft } from './users';
 
 function namesOf({ username, email }: UserDraft): Claim[] {
   return [{ type: 'username', value: username }, ...(email ? [{ type: 'email', value: email }] : [])];
@@ -50,7 +52,15 @@ export async function createBot(
   if (await exists(tx, namesake, [home, alias])) throw new Refusal('claim_taken', 'That alias is taken.');
   // Random, so that nobody can take it first.
   const username = `${kind}_${randomBytes(12).toString('hex')}`;
-  return createUser(tx, { username, email: null, admin: false, kind, alias, homeOrganizationId: home });
+  return createUser(tx, {
+    username,
+    email: null,
+    emailVerified: false,
+    admin: false,
+    kind,
+    alias,
+    homeOrganizationId: home,
+  });
 }
 
 /** Creates it when first needed. The caller holds the organization. */
@@ -58,15 +68,6 @@ export async function ghostOf(tx: Session, organizationId: string): Promise<numb
   const query = `select id::float8 from control.users where home_organization_id = $1 and kind = 'ghost'`;
   const [ghost] = await tx.rows<{ id: number }>(query, [organizationId]);
   return (ghost ?? (await createBot(tx, organizationId, 'ghost', null))).id;
-}
-
-/** Waits for those who are adding the user somewhere, and makes later ones wait. */
-export async function lockUser(tx: Session, userId: number): Promise<void> {
-  await tx.run('select from control.users where id = $1 for no key update', [userId]);
-}
-
-export async function setUserState(tx: Session, userId: number, state: User['state']): Promise<void> {
-  await tx.run('update control.users set state = $2 where id = $1', [userId, state]);
 }
 
 /** Those in which they have a row, of whatever state. */
@@ -87,7 +88,7 @@ export async function markDeleting(tx: Session, userId: number): Promise<void> {
 /** Their memberships and their personal namespace go with the row. */
 export async function deleteUser(tx: Session, user: User): Promise<void> {
   await release(tx, user.homeOrganizationId, claimsOf(user));
-  await tx.run('delete from control.invitations where email = lower($1)', [user.email]);
+  await tx.run(`delete from control.invitations where email = ${addressOf('$1')}`, [user.id]);
   await tx.run('delete from control.users where id = $1', [user.id]);
 }
 

@@ -183,15 +183,3 @@ export async function* streamBillable(tx: Session, selection: Selection): AsyncG
   for (let rows; (rows = await tx.rows<Row>(`fetch ${EXPORT_BATCH} from billable`)).length > 0;)
     yield* rows.map((row) => show(selection, row));
 }
-
-/** False if they are not a member. */
-export async function setSeatUse(
-  tx: Session,
-  organizationId: string,
-  userId: number,
-  usesSeat: boolean,
-): Promise<boolean> {
-  const query = `update control.organization_users set uses_seat = $3
-    where organization_id = $1 and user_id = $2 and state = 'active'`;
-  return (await tx.run(query, [organizationId, userId, usesSeat])) === 1;
-}

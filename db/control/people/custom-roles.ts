@@ -1,4 +1,5 @@
 import { Refusal } from '../../../domain/errors';
+import type { Grant } from '../../../domain/people/resource';
 import { exceedsGuest, LEVELS, roleAt, type Action, type ResourceRole } from '../../../domain/people/roles';
 import { exists, type Reader, type Session } from '../../postgres';
 
@@ -35,6 +36,17 @@ export async function getCustomRole(
   const [role] = await select(control, 'id = $2', [organizationId, id]);
   if (role) return role;
   throw new Refusal('not_found', 'There is no such custom role.');
+}
+
+export async function grantFrom(
+  control: Reader,
+  organizationId: string,
+  { role, customRoleId }: Partial<Grant>,
+): Promise<Grant> {
+  if (role && !customRoleId) return { role, customRoleId: null };
+  if (customRoleId && !role)
+    return { role: (await getCustomRole(control, organizationId, customRoleId)).baseRole, customRoleId };
+  throw new Refusal('invalid_request', 'Give either role or customRoleId.');
 }
 
 export async function createCustomRole(

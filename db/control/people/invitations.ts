@@ -7,6 +7,11 @@ import { isClosed } from './settings';
 type Stored<Shown extends Grant> = Omit<Shown, 'role'> & { role: number };
 const GRANT = `i.role, i.custom_role_id::float8 as "customRoleId"`;
 
+/** SQL for the address whose invitations are a user's to see, accept or lose. Null until it is verified. */
+export function addressOf(userId: string): string {
+  return `(select lower(email) from control.users where id = ${userId} and email_verified)`;
+}
+
 export async function inviteAddress(
   tx: Session,
   resourceId: number,
@@ -28,11 +33,8 @@ export async function revokeInvitation(tx: Session, resourceId: number, id: numb
 
 /** Of those to a user's address. */
 export async function withdrawInvitations(tx: Session, resourceId: number, userId: number): Promise<void> {
-  await tx.run(
-    `delete from control.invitations
-     where resource_id = $1 and email = (select lower(email) from control.users where id = $2)`,
-    [resourceId, userId],
-  );
+  const query = `delete from control.invitations where resource_id = $1 and email = ${addressOf('$2')}`;
+  await tx.run(query, [resourceId, userId]);
 }
 
 type Sent = Grant & { id: number; email: string };
@@ -64,7 +66,7 @@ export async function listReceived(
     `select distinct on (r.id) r.organization_id as "organizationId", r.id::float8 as "resourceId", r.name, ${GRANT}
      from control.users u cross join lateral (
        select resource_id, role, custom_role_id from control.memberships where user_id = u.id and state = 'invited'
-       union all select resource_id, role, custom_role_id from control.invitations where email = lower(u.email)
+       union all select resource_id, role, custom_role_id from control.invitations where email = ${addressOf('$1')}
      ) i join control.resources r on r.id = i.resource_id
      where u.id = $1 and r.id > $2 and not ${isDeleted('r.organization_id')} and coalesce(
        (select state = 'active' from control.organization_users where organization_id = r.organization_id and user_id = $1),

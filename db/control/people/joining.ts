@@ -4,30 +4,44 @@ import { isFindable, whyNotJoin, type Candidate } from '../../../domain/people/j
 import type { Grant, Membership, Resource } from '../../../domain/people/resource';
 import type { Reader, Session } from '../../postgres';
 import { audit } from '../audit';
-import { addMember } from './users';
 import { withdrawInvitations } from './invitations';
+import { addMember } from './members';
 import { saveMembership } from './memberships';
 import { isClosed } from './settings';
 
 export type Named = { userId: number } | { username: string };
 
-/** The lock keeps the user from being re-homed or deleted until the caller's transaction ends. */
+function whoIs(named: Named): [where: string, value: unknown] {
+  return 'userId' in named ? ['id = $1', named.userId] : ['lower(username) = lower($1)', named.username];
+}
+
 export async function findCandidate(
-  tx: Reader,
+  control: Reader,
   organizationId: string,
   named: Named,
-): Promise<(Candidate & { username: string }) | undefined> {
-  const [where, value] =
-    'userId' in named ? ['id = $2', named.userId] : ['lower(username) = lower($2)', named.username];
-  const [candidate] = await tx.rows<Candidate & { username: string }>(
+): Promise<Candidate | undefined> {
+  const [where, value] = whoIs(named);
+  const [candidate] = await control.rows<Candidate>(
     `select id::float8, username, kind, state,
-       (select state from control.organization_users where organization_id = $1 and user_id = u.id) as "row",
-       ${isClosed('$1')} or ${isClosed('u.home_organization_id')} as "isAcrossBoundary",
-       (select delegation and not isolated from control.organizations where id = $1) as delegation
-     from control.users u where ${where} for share`,
-    [organizationId, value],
+       (select state from control.organization_users where organization_id = $2 and user_id = u.id) as "row",
+       home_organization_id <> $2 and (${isClosed('$2')} or ${isClosed('u.home_organization_id')}) as "isAcrossBoundary",
+       (select delegation and not isolated from control.organizations where id = $2) as delegation
+     from control.users u where ${where}`,
+    [value, organizationId],
   );
   return candidate;
+}
+
+/** Keeps the user from being re-homed or deleted until the transaction ends. */
+export async function holdCandidate(
+  tx: Session,
+  organizationId: string,
+  named: Named,
+): Promise<Candidate | undefined> {
+  const [where, value] = whoIs(named);
+  // Apart from the read, whose snapshot would be from before the wait.
+  await tx.run(`select from control.users where ${where} for share`, [value]);
+  return findCandidate(tx, organizationId, named);
 }
 
 /** Unless `isKnown`, a user who cannot be found from here gets the answer of one who does not exist. */
@@ -37,7 +51,7 @@ export async function requireJoinable(
   named: Named,
   isKnown: boolean,
 ): Promise<Candidate> {
-  const candidate = await findCandidate(tx, organizationId, named);
+  const candidate = await holdCandidate(tx, organizationId, named);
   if (!candidate || !(isKnown || isFindable(candidate)))
     throw new Refusal('user_not_found', 'There is no such user.');
   const refusal = whyNotJoin(candidate);

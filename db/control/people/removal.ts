@@ -1,5 +1,6 @@
 // The clean-up after a removal. Each step acts only while the row is marked, so a late one cannot harm a user who is back.
 import type { Reader, Session } from '../../postgres';
+import { addressOf } from './invitations';
 
 const BATCH = 1000;
 const MARKED = `control.organization_users where organization_id = $1 and user_id = $2 and state = 'removing'`;
@@ -25,8 +26,8 @@ export async function deleteMarkedRow(tx: Session, organizationId: string, userI
   // A late attempt may meet the mark of a second removal, whose batches have not run yet.
   await tx.run('delete from control.memberships where organization_id = $1 and user_id = $2', values);
   await tx.run(
-    `delete from control.invitations i using control.resources r, control.users u
-     where r.id = i.resource_id and r.organization_id = $1 and u.id = $2 and i.email = lower(u.email)`,
+    `delete from control.invitations i using control.resources r
+     where r.id = i.resource_id and r.organization_id = $1 and i.email = ${addressOf('$2')}`,
     values,
   );
   return true;

@@ -1,5 +1,6 @@
 import { Refusal } from '../../../domain/errors';
 import type { Settings } from '../../../domain/people/resource';
+import { stateNumber } from '../../../domain/states';
 import { exists, one, type Reader, type Session } from '../../postgres';
 
 export function getSettings(control: Reader, organizationId: string): Promise<Settings> {
@@ -24,8 +25,8 @@ export async function saveSettings(
   ]);
 }
 
-/** SQL for whether an organization admits no links across its boundary. One that is being isolated has stopped. */
+/** SQL for whether an organization admits no links across its boundary. One being isolated or erased has stopped. */
 export function isClosed(id: string): string {
-  return `((select isolated from control.organizations where id = ${id})
+  return `((select isolated or state = ${stateNumber('deletion_in_progress')} from control.organizations where id = ${id})
     or exists (select from control.holds where organization_id = ${id} and reason = 'isolation'))`;
 }

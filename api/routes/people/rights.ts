@@ -1,45 +1,13 @@
-import { z } from 'zod';
-import { audit } from '../../../db/control/audit';
-import { changeOrganization } from '../../../db/control/organizations';
+// What a caller may touch, beyond the role in the organization that a route asks for.
 import { checkAccess } from '../../../db/control/people/access';
 import { findResource } from '../../../db/control/people/resources';
 import { findUser } from '../../../db/control/people/users';
-import type { Reader, Session } from '../../../db/postgres';
+import type { Reader } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import type { Resource } from '../../../domain/people/resource';
 import type { Action } from '../../../domain/people/roles';
-import { userIdSchema, type User } from '../../../domain/people/user';
+import type { User } from '../../../domain/people/user';
 import type { Caller } from '../../auth';
-import type { Context } from '../../route';
-import { changeWritable } from '../../writable';
-import { organizationParams } from '../organizations';
-
-export const idSchema = z
-  .string()
-  .regex(/^[1-9]\d{0,14}$/, 'expected an id')
-  .transform(Number);
-export const userParams = z.object({ userId: userIdSchema });
-export const memberParams = organizationParams.extend(userParams.shape);
-export const resourceParams = organizationParams.extend({ resourceId: idSchema });
-export const deletedSchema = z.object({ deleted: z.boolean() });
-
-export type Recorder = (event: string, details: Record<string, unknown>) => Promise<void>;
-type Change<T> = (tx: Session, record: Recorder) => Promise<T>;
-
-function recorder(tx: Session, id: string, { actor }: Caller): Recorder {
-  return (event, details) => audit(tx, id, { event, actor, details });
-}
-
-/** A write that respects a freeze. `record` audits it in the caller's name. */
-export function change<T>(context: Context, id: string, work: Change<T>): Promise<T> {
-  return changeWritable(context.platform.control, id, (tx) => work(tx, recorder(tx, id, context)));
-}
-
-/** A write that takes access away, which an admin may make through any freeze. */
-export function endAccess<T>(context: Context, id: string, work: Change<T>): Promise<T> {
-  const guarded = context.isAdmin ? changeOrganization : changeWritable;
-  return guarded(context.platform.control, id, (tx) => work(tx, recorder(tx, id, context)));
-}
 
 /** A resource that the caller may not see gets the very answer of one that does not exist. */
 export async function requireAction(
@@ -61,6 +29,17 @@ export async function requireAction(
   if (!sees!.allowed) throw missing;
   if (!may!.allowed) throw new Refusal('forbidden', `Your role here does not allow ${action}.`);
   return resource;
+}
+
+/** A group or project whose members the caller may change. */
+export async function requireManaged(
+  control: Reader,
+  caller: Caller,
+  place: { id: string; resourceId: number },
+): Promise<Resource> {
+  const resource = await requireAction(control, caller, place, 'manage_members');
+  if (resource.kind !== 'personal') return resource;
+  throw new Refusal('invalid_request', 'A personal namespace has no members, though its projects may.');
 }
 
 /** A user's own account, or any for an admin. */

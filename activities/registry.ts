@@ -14,11 +14,12 @@ import {
   releaseClaim,
   type SlugClaim,
 } from '../db/control/registry/claims';
+import { holding, holdingClaim } from '../db/control/registry/holding';
 import type { Database, Session } from '../db/postgres';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
 import type { NamespaceRef } from '../domain/registry/namespace';
 import type { Platform } from '../services/platform';
-import { auditNamespace, followAnchors, holding, holdingClaim } from '../services/registry';
+import { auditNamespace, followAnchors } from '../services/registry';
 import { runActivity } from './attempt';
 
 /** How long until a step should be tried again; nothing once it is done. */
@@ -50,7 +51,7 @@ export function registryActivities(platform: Platform): RegistryActivities {
       // The API starts a workflow before it commits, and holds the organization until then.
       await awaitChanges(platform.control, ref.organizationId);
       const current = (await claimById(platform.control, ref.id)) ?? ref;
-      return holdingClaim(platform, current, (tx, claim, [organization]) => {
+      return holdingClaim(platform.control, current, (tx, claim, [organization]) => {
         const cell = platform.cell(claim.cell).db;
         const write: Held['write'] = async (change) => {
           try {
@@ -96,7 +97,11 @@ export function registryActivities(platform: Platform): RegistryActivities {
 
     settleAnchors: (ids, actor) =>
       persist(ids.join(), () =>
-        holding(platform, ids, async (tx, held) => void (await followAnchors(platform, tx, held, actor))),
+        holding(
+          platform.control,
+          ids,
+          async (tx, held) => void (await followAnchors(platform, tx, held, actor)),
+        ),
       ),
   };
 }

@@ -13,7 +13,7 @@ const REPOSITORIES = 10;
 // Organization N has the namespace slug-N, and user N for a member.
 const namespaceId = `md5(id::text)::uuid`;
 const SEED_CONTROL = `
-  insert into control.registry_slugs select 'slug-' || id from control.organizations;
+  insert into control.registry_slugs select sha256(('slug-' || id)::bytea) from control.organizations;
   insert into control.registry_claims (id, slug, organization_id, anchor)
   select ${namespaceId}, 'slug-' || id, id, array['forge', 'organization', id] from control.organizations;
   insert into control.users (id, username, home_organization_id) overriding system value

@@ -7,13 +7,21 @@ export interface AuditEntry {
   actor: Actor;
   reason?: string;
   details?: Record<string, unknown>;
+  /** Names and free text. They are shown with the event until the organization is erased. */
+  note?: { reason?: string; details: Record<string, unknown> };
 }
 
 export async function audit(tx: Reader, organizationId: string, entry: AuditEntry): Promise<void> {
-  await tx.rows(
-    'insert into control.audit_events (organization_id, event, actor, reason, details) values ($1, $2, $3, $4, $5)',
-    [organizationId, entry.event, entry.actor, entry.reason, entry.details ?? {}],
+  const { event, actor, reason, details = {}, note } = entry;
+  const { id } = await one<{ id: string }>(
+    tx,
+    `insert into control.audit_events (organization_id, event, actor, reason, details) values ($1, $2, $3, $4, $5)
+     returning id`,
+    [organizationId, event, actor, reason, details],
   );
+  if (!note) return;
+  const values = [id, organizationId, note.reason, note.details];
+  await tx.rows('insert into control.audit_notes values ($1, $2, $3, $4)', values);
 }
 
 /** Oldest first, from after the event whose id is `cursor`. */
@@ -24,8 +32,10 @@ export async function listAuditEvents(
   cursor = '0',
 ): Promise<AuditEvent[]> {
   const rows = await control.rows<Omit<AuditEvent, 'createdAt'> & { createdAt: Date }>(
-    `select id, event, actor, reason, details, created_at as "createdAt" from control.audit_events
-     where organization_id = $1 and id > $2 order by id limit $3`,
+    `select id, event, actor, coalesce(n.reason, e.reason) as reason, e.details || coalesce(n.details, '{}') as details,
+       created_at as "createdAt"
+     from control.audit_events e left join control.audit_notes n on event_id = id
+     where e.organization_id = $1 and id > $2 order by id limit $3`,
     [organizationId, cursor, limit],
   );
   return rows.map((row) => ({ ...row, createdAt: row.createdAt.toISOString() }));

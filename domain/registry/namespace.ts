@@ -63,7 +63,8 @@ export const namespaceSchema = z
     slug: z.string(),
     status: statusSchema,
     organizationId: z.string(),
-    cell: z.string(),
+    /** Shown to admins only. */
+    cell: z.string().optional(),
     ...anchorSchema.shape,
     ...billingSchema.shape,
     storagePrefix: z.string(),

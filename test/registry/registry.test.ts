@@ -11,7 +11,7 @@ const registry = { tokenSecret: 'the secret that signs registry tokens' };
 const deployment = useDeployment({ ...forge, config: { registry } });
 let here, there;
 beforeAll(async () => {
-  here = await addOrganizations(deployment, 'eu-1', 24);
+  here = await addOrganizations(deployment, 'eu-1', 26);
   there = await addOrganizations(deployment, 'eu-2', 11);
 });
 
@@ -173,10 +173,38 @@ test('a purge and an erasure each retire a slug for good', async () => {
   expect((await create(purged.organization)).body.status).toBe('active');
 });
 
+test('no name or free text outlives an erasure, though the trail shows them until then', async () => {
+  const { at, slug, organization } = await addNamespace();
+  const url = `/v1/organizations/${organization}`;
+  await deployment.api('PUT', `${at}/repositories/chosen-name`, { format: 'npm' });
+  await deployment.api('PUT', `${at}/billing`, {
+    billingEntityType: 'team',
+    billingEntityId: 'chosen-payer',
+  });
+  await deployment.api('PUT', `${at}/slug`, { slug: 'chosen-slug', reason: 'chosen words' });
+  const trail = async () => JSON.stringify(await deployment.get(`${url}/audit-events`));
+  for (const text of [slug, 'chosen-name', 'chosen-payer', 'chosen-slug', 'chosen words'])
+    expect(await trail()).toContain(text);
+  await expect(deployment.sql('control', 'delete from control.audit_notes')).rejects.toThrow('append-only');
+
+  await deployment.post(`${url}/soft-delete`);
+  await deployment.ended(await deployment.post(`${url}/hard-delete`));
+  expect(await trail()).toContain('namespace.slug_changed');
+  const [everything] = await deployment.sql(
+    'control',
+    `select schema_to_xml('control', true, false, '') as xml`,
+  );
+  expect(everything!.xml).toContain('namespace.slug_changed');
+  expect(everything!.xml).not.toMatch(new RegExp(`chosen|${slug}`));
+});
+
 test("raw SQL changes neither a slug nor a repository's name, and uninstall keeps them", async () => {
   await addNamespace();
   for (const change of [`registry_namespaces set slug = 'other'`, `registry_repositories set name = 'other'`])
     await expect(deployment.sql('eu-1', `update cellwright.${change}`)).rejects.toThrow(/cannot be changed/);
+  await expect(
+    deployment.sql('control', `update control.registry_claims set slug = slug || 'x'`),
+  ).rejects.toThrow(/cannot be changed/);
   expect((await deployment.cli('uninstall')).stderr).toMatch(/has the registry namespace/);
 });
 
@@ -200,6 +228,9 @@ test("access follows the caller's role, the token's scopes and the repository's 
     'forbidden',
   );
   expect((await stranger.api('GET', at)).status).toBe(404);
+  const { cell: _cell, ...shown } = await deployment.get(at);
+  expect((await member.api('GET', at)).body).toEqual(shown);
+  expect((await owner.api('DELETE', `${at}/disable`)).body).toEqual(shown);
   expect((await member.api('PUT', `${at}/disable`)).status).toBe(403);
   expect((await owner.api('DELETE', `${at}/block`)).status).toBe(403);
 

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { absorb, setAnchor } from '../../../db/cell/registry/namespaces';
 import { getOrganization } from '../../../db/control/organizations';
 import { claimByAnchor, isProvisioning, lockAnchor } from '../../../db/control/registry/claims';
+import { holding } from '../../../db/control/registry/holding';
 import { Refusal } from '../../../domain/errors';
 import { organizationIdSchema } from '../../../domain/organization';
 import { anchorSchema, namespaceSchema, organizationOf } from '../../../domain/registry/namespace';
-import { followAnchors, holding } from '../../../services/registry';
+import { followAnchors } from '../../../services/registry';
 import { route } from '../../route';
 import { changeNamespace, writeFenced } from './change';
 import { NAMESPACE, params } from './lookup';
@@ -54,7 +55,7 @@ export const anchorRoutes = [
       .refine(({ from, into }) => from !== into, 'expected two different organizations'),
     answer: z.object({ namespaceIds: z.array(z.uuid()) }),
     handle: ({ body: { from, into } }, { platform, workflows, actor }) =>
-      holding(platform, [from, into], async (tx, organizations) => {
+      holding(platform.control, [from, into], async (tx, organizations) => {
         for (const id of [from, into]) await getOrganization(tx, id);
         if (await isProvisioning(tx, from))
           throw new Refusal('operation_in_progress', `A namespace of organization ${from} is being created.`);

@@ -1,15 +1,15 @@
 import { writeRegistry } from '../../../db/cell/registry/namespaces';
 import { isFenceError } from '../../../db/cell/standing';
 import type { OrganizationRecord } from '../../../db/control/organizations';
+import { holdingClaim } from '../../../db/control/registry/holding';
 import type { Session } from '../../../db/postgres';
 import { Refusal } from '../../../domain/errors';
 import { BRIEFLY_READ_ONLY, refusalFor } from '../../../domain/refusal';
 import type { Namespace } from '../../../domain/registry/namespace';
 import type { Platform } from '../../../services/platform';
-import { holdingClaim } from '../../../services/registry';
 import type { Context } from '../../route';
 import { requireWritable, WriteRefused } from '../../writable';
-import { claimFor, lookUp, showNamespace, type Found } from './lookup';
+import { asSeenBy, claimFor, lookUp, showNamespace, type Found } from './lookup';
 
 export interface Change extends Found {
   /** In the control database. It commits after the cell does. */
@@ -48,7 +48,7 @@ export async function changeNamespace(
 ): Promise<Namespace> {
   const { platform } = context;
   await holdingClaim(
-    platform,
+    platform.control,
     await claimFor(context, id, 'owner'),
     async (tx, claim, organizations) => {
       const found = await lookUp(platform, claim);
@@ -64,5 +64,5 @@ export async function changeNamespace(
     },
     otherOrganizations,
   );
-  return showNamespace(platform, id);
+  return asSeenBy(context, await showNamespace(platform, id));
 }

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { readNamespace, type Stored } from '../../../db/cell/registry/namespaces';
 import { claimById, type SlugClaim } from '../../../db/control/registry/claims';
+import { CHANGING_HANDS } from '../../../db/control/registry/holding';
 import { Refusal } from '../../../domain/errors';
 import { statusOf, type Namespace } from '../../../domain/registry/namespace';
 import type { Role } from '../../../domain/people/user';
 import type { Platform } from '../../../services/platform';
-import { CHANGING_HANDS } from '../../../services/registry';
 import type { Context } from '../../route';
 
 export const NAMESPACE = '/v1/registry/namespaces/{uuid}';
@@ -46,4 +46,9 @@ export async function lookUp(platform: Platform, claim: SlugClaim, repository?: 
 
 export async function showNamespace(platform: Platform, id: string): Promise<Namespace> {
   return (await lookUp(platform, requireClaim(await claimById(platform.control, id)))).namespace;
+}
+
+/** An organization's own people do not learn where it lives. */
+export function asSeenBy({ isAdmin }: Context, namespace: Namespace): Namespace {
+  return isAdmin ? namespace : { ...namespace, cell: undefined };
 }

@@ -28,7 +28,7 @@ import { auditNamespace } from '../../../services/registry';
 import { route, type Context, type Route } from '../../route';
 import { changeWritable, requireWritable, WriteRefused } from '../../writable';
 import { changeNamespace } from './change';
-import { claimFor, lookUp, NAMESPACE, params, showNamespace } from './lookup';
+import { asSeenBy, claimFor, lookUp, NAMESPACE, params, showNamespace } from './lookup';
 
 const refOf = ({ id, organizationId }: NamespaceRef): NamespaceRef => ({ id, organizationId });
 
@@ -115,7 +115,7 @@ export const namespaceRoutes = [
     params,
     answer: namespaceSchema,
     handle: async ({ params: { uuid } }, context) =>
-      (await lookUp(context.platform, await claimFor(context, uuid, 'member'))).namespace,
+      asSeenBy(context, (await lookUp(context.platform, await claimFor(context, uuid, 'member'))).namespace),
   }),
 
   ...conditionRoutes('block', 'blocked', 'for security'),
@@ -164,7 +164,7 @@ export const namespaceRoutes = [
     handle: ({ params: { uuid }, body }, context) =>
       changeNamespace(context, uuid, async ({ tx, namespace, write }) => {
         if (await write((cell) => setBilling(cell, uuid, body)))
-          await auditNamespace(tx, namespace, 'billing_changed', context.actor, body);
+          await auditNamespace(tx, namespace, 'billing_changed', context.actor, { details: body });
       }),
   }),
 
@@ -181,8 +181,7 @@ export const namespaceRoutes = [
         await replaceSlug(tx, uuid, slug);
         await auditNamespace(tx, namespace, 'slug_changed', context.actor, {
           reason,
-          from: namespace.slug,
-          to: slug,
+          details: { from: namespace.slug, to: slug },
         });
         await context.workflows.startRegistry('changeSlug', [refOf(namespace)]);
       }),

@@ -21,7 +21,7 @@ async function changeRepository(
     if (namespace.status !== 'active')
       throw new Refusal('namespace_conflict', `This namespace is ${namespace.status}.`);
     await write(change);
-    await auditNamespace(tx, namespace, event, context.actor, { name });
+    await auditNamespace(tx, namespace, event, context.actor, { details: { name } });
   });
 }
 

@@ -5,6 +5,8 @@ import { exists, isoTime, type Reader, type Session } from '../../postgres';
 import { isDeleted } from '../organizations';
 
 const TABLE = 'control.registry_claims';
+// Taken slugs outlive an erasure, so their text is not kept.
+const DIGEST = `sha256(convert_to($1, 'UTF8'))`;
 
 export interface SlugClaim extends NamespaceRef {
   slug: string;
@@ -60,7 +62,8 @@ export async function lockAnchor(tx: Session, anchor: Anchor): Promise<void> {
 }
 
 async function takeSlug(tx: Session, slug: string): Promise<void> {
-  if ((await tx.run('insert into control.registry_slugs values ($1) on conflict do nothing', [slug])) === 0)
+  const query = `insert into control.registry_slugs values (${DIGEST}) on conflict do nothing`;
+  if ((await tx.run(query, [slug])) === 0)
     throw new Refusal('claim_taken', 'That slug is taken, or has been retired.');
 }
 
@@ -79,7 +82,7 @@ export async function confirmClaim(tx: Session, id: string): Promise<void> {
 /** The only way that a slug becomes free again: no URL has ever had it. */
 export async function releaseClaim(tx: Session, { id, slug }: SlugClaim): Promise<void> {
   await tx.run(`delete from ${TABLE} where id = $1`, [id]);
-  await tx.run('delete from control.registry_slugs where slug = $1', [slug]);
+  await tx.run(`delete from control.registry_slugs where digest = ${DIGEST}`, [slug]);
 }
 
 export async function markPurged(tx: Session, id: string): Promise<void> {
@@ -88,6 +91,7 @@ export async function markPurged(tx: Session, id: string): Promise<void> {
 
 export async function replaceSlug(tx: Session, id: string, slug: string): Promise<void> {
   await takeSlug(tx, slug);
+  await tx.run(`select set_config('cellwright.audited_slug', $1, true)`, [slug]);
   await tx.run(`update ${TABLE} set slug = $2 where id = $1`, [id, slug]);
 }
 

@@ -79,7 +79,10 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
         authorize(control, route, caller, request.params.id);
       // Before the body is read, so that a stranger cannot make the service parse anything.
       await reauthorize(platform.control);
-      if (route.method !== 'get') await readBody(request, response);
+      if (route.method !== 'get') {
+        await readBody(request, response);
+        await reauthorize(platform.control); // The caller decides how long a body takes.
+      }
       const input = parse({
         params: { ...request.params },
         query: request.query,

@@ -1,8 +1,10 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { until } from '../support/servers';
 import { addUser } from '../support/users';
 import { code, useScene } from './scene';
 
-const { deployment, take, gone } = useScene(12);
+const { deployment, take, gone } = useScene(13);
 
 test('a removed user is denied on the very next check, while the clean-up is blocked', async () => {
   const [{ url, owner, create, grant, check }, home] = [await take(), await take()];
@@ -74,6 +76,17 @@ test("an owner's request that is under way does not undo their ban", async () =>
   await banner.query('commit');
   expect(await code(unban)).toBe('organization_not_found');
   expect((await check(user, null)).reason).toBe('banned');
+});
+
+test('an owner who is banned while sending a body changes nothing', async () => {
+  const { id, url } = await take();
+  const { id: userId, headers } = await addUser(deployment, id, { role: 'owner' });
+  const rename = request({ host: '127.0.0.1', port: deployment.port, method: 'PATCH', path: url, headers });
+  await new Promise((sent) => rename.write('{"name":', sent));
+  await deployment.post(`${url}/users/${userId}/ban`);
+  const [response] = await once(rename.end('"mine"}'), 'response');
+  expect(response.resume().statusCode).toBe(404);
+  expect((await deployment.get(url)).name).toBeNull();
 });
 
 test("lifting a ban lets nobody back in across an isolated organization's boundary", async () => {

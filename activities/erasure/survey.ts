@@ -1,7 +1,7 @@
 // The steps before an erasure's point of no return.
 import { countRows } from '../../db/cell/census';
 import { incomingProblems, strandedRows } from '../../db/cell/boundary';
-import { cellsLivedIn, countResidents } from '../../db/control/erasures';
+import { cellsLivedIn, countResidents, lockResidents } from '../../db/control/erasures';
 import { saveFindings } from '../../db/control/findings';
 import { decideOutcome, movesWithCopies, type ErasureRecord } from '../../db/control/operations';
 import { reportProgress } from '../../db/control/progress';
@@ -123,6 +123,7 @@ export async function startDeletion(attempt: ErasureAttempt): Promise<void> {
   const { platform, operation } = attempt;
   const { id, actor, options } = operation;
   await advance(attempt, async (tx, organization) => {
+    await lockResidents(tx, organization.id);
     const trigger = await requireErasable(platform, tx, organization, { actor, ...options });
     await fire(tx, organization, { ...trigger, correlationId: id });
     await reportProgress(tx, id, { status: 'erasing' });

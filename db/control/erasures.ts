@@ -16,6 +16,13 @@ export function countResidents(
   );
 }
 
+/** Waits for any of those users who is joining another organization, and makes the next wait in turn. */
+export async function lockResidents(tx: Session, organizationId: string): Promise<void> {
+  await tx.run('select from control.users where home_organization_id = $1 order by id for update', [
+    organizationId,
+  ]);
+}
+
 /** Its home, and both ends of every move that got as far as copying. */
 export async function cellsLivedIn(control: Reader, organizationId: string): Promise<string[]> {
   const rows = await control.rows<{ cell: string }>(

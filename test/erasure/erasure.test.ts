@@ -8,7 +8,7 @@ const schema = `${forge.schema}
   create table outbox (event text);
   create function announce() returns trigger language plpgsql as $$ begin insert into outbox values (tg_op); return null; end $$;
   create trigger announce after delete on issues for each row execute function announce();`;
-const scene = useScene(14, {
+const scene = useScene(16, {
   schema,
   tenancy: `${forge.tenancy}  public.outbox: local\n`,
   config: { defaultOrganization: '1' },
@@ -111,6 +111,26 @@ test('refuses while it is home to someone who also belongs elsewhere', async () 
   );
   await softDelete(id);
   expect((await hardDelete(id)).body).toMatchObject({ code: 'organization_conflict' });
+});
+
+test('refuses when one of its people joins another organization at the last moment', async () => {
+  const [id, other] = [scene.take(), scene.take()];
+  const user = await addUser(deployment, id);
+  await softDelete(id);
+  const joining = await scene.begin(
+    'control',
+    `insert into control.organization_users (organization_id, user_id, role) values ('${other}', ${user.id}, 'member')`,
+  );
+
+  const erasure = (await hardDelete(id)).body;
+  await joining.untilBlocking();
+  await joining.client.query('commit');
+
+  expect(await deployment.ended(erasure)).toMatchObject({
+    status: 'failed',
+    error: { code: 'organization_conflict' },
+  });
+  expect(await scene.rows('eu-1', id)).toHaveLength(ROWS);
 });
 
 test('leaves alone a tenant of the same id in another cell, unless told that it is a copy', async () => {

@@ -33,7 +33,7 @@ export function useScene(organizations: number, blueprint: Partial<Blueprint> = 
     seeded = await neighbourRows();
   });
 
-  async function begin(cell: CellName, sql: string) {
+  async function begin(cell: CellName | 'control', sql: string) {
     const client = await deployment.connect(cell);
     await client.query(`begin; ${sql}`);
     const { pid } = (await client.query('select pg_backend_pid() as pid')).rows[0];

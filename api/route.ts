@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Classify } from '../db/control/claims';
 import type { Reader } from '../db/postgres';
 import { Refusal } from '../domain/errors';
-import { describeIssue } from '../services/config';
+import { describeIssue } from '../domain/issues';
 import type { Platform } from '../services/platform';
 import type { Caller } from './auth';
 import type { Workflows } from './workflows';

@@ -8,7 +8,7 @@ import { readDistinct } from '../../db/cell/distinct';
 import { Database } from '../../db/postgres';
 import { Refusal } from '../../domain/errors';
 import { Inference, type Draft, type TableDoc, type TypeValues } from '../../domain/infer/infer';
-import { loadYaml } from '../../services/config';
+import { loadYaml } from '../../services/yaml';
 
 export interface InferOptions {
   database: string;

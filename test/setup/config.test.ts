@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { loadConfig } from '../../services/config';
+import { loadConfig, loadTenancy } from '../../services/config';
 
 const directory = mkdtempSync(join(tmpdir(), 'cellwright-config-'));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -43,4 +43,12 @@ test.each([
   const { message } = await load(`${GOOD}temporal: { ${setting} }`).catch((error) => error);
   expect(message).toContain(problem);
   expect(message).not.toContain('hunter2');
+});
+
+test('the map takes a name that looks like a variable as it is written', async () => {
+  const map = `root: { table: organizations, key: id }\ntables: { 'public.a\${PATH}': { key: 'b\${CELLWRIGHT_UNSET}' } }`;
+  writeFileSync(join(directory, 'tenancy.yml'), map);
+  expect((await loadTenancy(await load(GOOD))).tables).toMatchObject({
+    'public.a${PATH}': { key: 'b${CELLWRIGHT_UNSET}' },
+  });
 });

@@ -3,6 +3,7 @@ name: cellwright
 
 x-password: &password ${STACK_PASSWORD:?choose a password for the databases and put it in .env}
 x-token: &token ${CELLWRIGHT_TOKEN:?choose an admin token and put it in .env}
+x-router-token: &router-token ${ROUTER_TOKEN:?choose a token for the router and put it in .env}
 x-hook-secret: &hook-secret ${HOOK_SECRET:?choose a secret for the hooks and put it in .env}
 
 x-often: &often
@@ -40,6 +41,7 @@ x-cellwright: &cellwright
   environment:
     CELLWRIGHT_CONFIG: /etc/cellwright/cellwright.yml
     CELLWRIGHT_TOKEN: *token
+    ROUTER_TOKEN: *router-token
     HOOK_SECRET: *hook-secret
     STACK_PASSWORD: *password
   volumes:
@@ -82,6 +84,9 @@ services:
   worker:
     <<: *cellwright
     command: [cellwright, worker]
+    healthcheck:
+      <<: *often
+      test: [CMD, curl, --fail, --silent, 'http://127.0.0.1:8081/readyz']
 
   example-eu-1:
     <<: *example
@@ -121,7 +126,7 @@ services:
     environment:
       <<: *listen
       CELLWRIGHT_URL: http://api:8080
-      CELLWRIGHT_TOKEN: *token
+      CELLWRIGHT_TOKEN: *router-token
       HOLD_MS: 20000
     volumes: []
     ports: ['127.0.0.1:3000:3000']

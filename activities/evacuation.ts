@@ -31,6 +31,7 @@ import {
   type EvacuationDecision,
   type EvacuationStatus,
 } from '../domain/evacuation';
+import type { EvacuationNoticeStatus, Notice } from '../domain/hooks';
 import type { Actor } from '../domain/lifecycle';
 import {
   abortOperation,
@@ -45,6 +46,7 @@ import { loadSchema } from '../services/checks';
 import { log } from '../services/log';
 import type { Platform } from '../services/platform';
 import { runActivity } from './attempt';
+import { draftEvacuationNotice } from './notice';
 
 const POLL_MS = 100;
 const PAGE = 500;
@@ -56,6 +58,7 @@ export interface EvacuationActivities {
     known?: EvacuationStatus,
   ) => Promise<Pick<EvacuationRecord, 'status' | 'cause'>>;
   answerEvacuation: (id: string, decision: EvacuationDecision, actor: Actor) => Promise<void>;
+  draftEvacuationNotice: (id: string, status: EvacuationNoticeStatus) => Promise<Notice | null>;
 }
 
 export function evacuationActivities(platform: Platform, workflows: Launcher): EvacuationActivities {
@@ -90,6 +93,8 @@ export function evacuationActivities(platform: Platform, workflows: Launcher): E
           log.warn({ evacuationId: id, decision, actor, why: error.message }, 'signal ignored');
         }
       }),
+
+    draftEvacuationNotice: (id, status) => run(id, () => draftEvacuationNotice(platform, id, status)),
   };
 }
 

@@ -11,7 +11,7 @@ import {
 import type { Session } from '../db/postgres';
 import type { Command } from '../domain/commands';
 import { Refusal } from '../domain/errors';
-import { checkTransition } from '../domain/lifecycle';
+import { checkTransition, type Actor } from '../domain/lifecycle';
 import { isToolingReason, type Reason } from '../domain/states';
 import { contentsOf } from '../services/contents';
 import type { Platform } from '../services/platform';
@@ -53,7 +53,7 @@ async function softDelete(
   const isDefault = organization.id === platform.config.defaultOrganization;
   const trigger = { event: 'soft_delete', actor, isDefault, correlationId: id } as const;
   checkTransition(organization, trigger);
-  await requireIdle(tx, organization.id);
+  await requireIdle(tx, organization.id, actor);
   if (withContents) {
     await setContentsWaived(tx, organization.id, true);
     await audit(tx, organization.id, { event: 'waive_contents', actor, details: { correlationId: id } });
@@ -70,7 +70,7 @@ async function restore(
 ): Promise<void> {
   const trigger = { event: 'restore', actor, correlationId: id } as const;
   checkTransition(organization, trigger);
-  await requireIdle(tx, organization.id);
+  await requireIdle(tx, organization.id, actor);
   const deadline = Date.parse(organization.softDeletedAt ?? '') + (config.restoreWithin ?? Infinity);
   if (Date.now() > deadline) {
     const cause = `restoreWithin ran out at ${new Date(deadline).toISOString()}`;
@@ -80,11 +80,15 @@ async function restore(
   await fire(tx, organization, trigger);
 }
 
-async function requireIdle(tx: Session, organizationId: string): Promise<void> {
+async function requireIdle(tx: Session, organizationId: string, actor: Actor): Promise<void> {
   const [operation] = await unfinishedOperations(tx, organizationId);
   if (!operation) return;
-  const message = `Organization ${organizationId} has an unfinished ${operation.kind}, ${operation.id}.`;
-  throw new Refusal('operation_in_progress', message);
+  // An owner is never told of a move.
+  const what =
+    actor.type === 'user'
+      ? 'is busy. Try again later'
+      : `has an unfinished ${operation.kind}, ${operation.id}`;
+  throw new Refusal('operation_in_progress', `Organization ${organizationId} ${what}.`);
 }
 
 async function thaw(

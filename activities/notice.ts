@@ -1,9 +1,11 @@
-import { showOperation } from '../db/control/operations';
+import { getEvacuation } from '../db/control/evacuations';
 import type { Blocker } from '../domain/blockers';
 import { Refusal } from '../domain/errors';
-import type { Notice, NoticeStatus } from '../domain/hooks';
+import { decisionsExpected } from '../domain/evacuation';
+import type { EvacuationNoticeStatus, Notice, NoticeStatus } from '../domain/hooks';
 import { ANSWERS } from '../domain/operation';
 import type { Platform } from '../services/platform';
+import { showEvacuation, showOperation } from '../services/show';
 import { postSigned } from '../services/webhook';
 import type { Attempt } from './attempt';
 
@@ -23,9 +25,23 @@ export async function draftNotice(
   };
 }
 
+export async function draftEvacuationNotice(
+  { config, control }: Platform,
+  id: string,
+  status: EvacuationNoticeStatus,
+): Promise<Notice | null> {
+  if (!config.escalation.webhook) return null;
+  return {
+    type: `evacuation.${status}`,
+    timestamp: new Date().toISOString(),
+    evacuation: { ...(await showEvacuation(control, await getEvacuation(control, id))), status },
+    decisions: decisionsExpected(status),
+  };
+}
+
 export async function sendNotice(
   { config }: Platform,
-  _organizationId: string,
+  _subject: string,
   id: string,
   notice: Notice,
 ): Promise<void> {

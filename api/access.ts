@@ -6,6 +6,13 @@ import { maySee, type Role } from '../domain/people/user';
 import type { Caller } from './auth';
 import type { Route } from './route';
 
+const ORGANIZATION = '/v1/organizations/{id}';
+
+/** The organization that a route's path names, if it does. */
+export function organizationIn({ path }: Route, pathId: unknown): string | undefined {
+  return path.startsWith(ORGANIZATION) ? organizationIdSchema.safeParse(pathId).data : undefined;
+}
+
 /** Runs before the input is read, so that no other refusal can tell a stranger about an organization. */
 export async function authorize(
   control: Reader,
@@ -16,8 +23,7 @@ export async function authorize(
   if (isReader && method !== 'get') throw new Refusal('forbidden', 'This token may only read.');
   if (isAdmin || access === 'user') return;
   if (access === 'visitor') return void (await requireSight(control, pathId, actor.userId!, true));
-  const isOfOrganization = path.startsWith('/v1/organizations/{id}');
-  const role = isOfOrganization ? await requireRole(control, pathId, actor.userId!) : undefined;
+  const role = path.startsWith(ORGANIZATION) ? await requireRole(control, pathId, actor.userId!) : undefined;
   if (access === 'admin') throw new Refusal('forbidden', 'Only an admin may do this.');
   if (role !== 'owner' && role !== access) throw new Refusal('forbidden', 'Only an owner may do this.');
 }

@@ -1,18 +1,19 @@
 import { promisify } from 'node:util';
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { classifier } from '../db/control/claims';
+import { freezeReader } from '../db/control/organizations';
 import type { Reader } from '../db/postgres';
-import { Refusal } from '../domain/errors';
+import { deniesAccess, Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
-import { authorize } from './access';
+import { authorize, organizationIn } from './access';
 import { authenticator, type Caller } from './auth';
 import { CsvFile } from './csv';
-import { checkHealth } from './health';
+import { addHealthRoutes } from './health';
 import { replyOnce } from './idempotency';
 import { limited } from './limits';
 import { metricsHandler } from './metrics';
 import { openApiDocument } from './openapi';
-import { problemReply } from './problems';
+import { problemReply, READ_ONLY_HEADER } from './problems';
 import { correlate } from './request-id';
 import { inputParser, type Context, type Input, type Reply, type Route } from './route';
 import { enforcementRoutes } from './routes/enforcement';
@@ -56,11 +57,13 @@ function requireStorable(_key: string, value: unknown): unknown {
 // Whatever the content type: a body that was silently skipped would turn a dry run into a move.
 const readBody = promisify(express.json({ limit: '100kb', type: () => true, reviver: requireStorable }));
 
-export function createApp(platform: Platform, workflows: Workflows): Express {
-  const app = express().disable('x-powered-by').disable('etag').use(correlate);
+/** All that a worker serves. */
+export function createHealthApp(platform: Platform, workflows: Workflows): Express {
+  return baseApp(platform, workflows).use(sendProblem);
+}
 
-  app.get('/healthz', (_, response) => void response.json({ status: 'ok' }));
-  app.get('/readyz', async (_, response) => void response.json(await checkHealth(platform, workflows)));
+export function createApp(platform: Platform, workflows: Workflows): Express {
+  const app = baseApp(platform, workflows);
   app.get('/openapi.json', (_, response) => void response.json(openApiDocument(ROUTES)));
 
   const authenticate = limited(authenticator(platform), platform.config.api.rateLimit);
@@ -71,6 +74,7 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
   });
 
   const classify = classifier(platform.control);
+  const isFrozen = freezeReader(platform.control);
   for (const route of ROUTES) {
     const parse = inputParser(route);
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async (request, response) => {
@@ -93,22 +97,32 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
           problemReply(error, request),
         );
       const key = route.method === 'post' ? request.get('idempotency-key') : undefined;
-      const reply =
-        key === undefined
-          ? run()
-          : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run);
-      const { body } = await reply;
-      if (body instanceof CsvFile) await body.send(response);
-      else send(response, await reply);
+      const reply = await (key === undefined
+        ? run()
+        : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run));
+
+      // Read afterwards, since the request may have changed it. What is done stays done if this fails.
+      const id = organizationIn(route, request.params.id);
+      const isDenied = deniesAccess((reply.body as { code?: unknown } | undefined)?.code);
+      if (id && !isDenied && (await isFrozen(id).catch(() => false))) response.set(READ_ONLY_HEADER, 'true');
+      if (reply.body instanceof CsvFile) await reply.body.send(response);
+      else send(response, reply);
     });
   }
 
   app.use(() => {
     throw new Refusal('not_found', 'There is no such route; /openapi.json lists them.');
   });
-  return app.use((error: unknown, request: Request, response: Response, _next: NextFunction) =>
-    send(response, problemReply(error, request)),
-  );
+  return app.use(sendProblem);
+}
+
+function baseApp(platform: Platform, workflows: Workflows): Express {
+  const app = express().disable('x-powered-by').disable('etag').use(correlate);
+  return addHealthRoutes(app, platform, workflows);
+}
+
+function sendProblem(error: unknown, request: Request, response: Response, _next: NextFunction): void {
+  send(response, problemReply(error, request));
 }
 
 async function answer(route: Route, input: Input, context: Context): Promise<Reply> {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Express } from 'express';
 import { controlVintage } from '../db/control/migrate';
 import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
@@ -12,8 +13,14 @@ export function ifPrompt<T>(answer: Promise<T>): Promise<T | undefined> {
   return Promise.race([answer.catch(() => undefined), sleep(CELL_PATIENCE_MS, undefined, { ref: false })]);
 }
 
+export function addHealthRoutes(app: Express, platform: Platform, workflows: Workflows): Express {
+  return app
+    .get('/healthz', (_, response) => void response.json({ status: 'ok' }))
+    .get('/readyz', async (_, response) => void response.json(await checkHealth(platform, workflows)));
+}
+
 /** Refuses if this replica cannot serve. What taking it out of rotation would not cure is only reported. */
-export async function checkHealth(
+async function checkHealth(
   { control, cells }: Platform,
   workflows: Workflows,
 ): Promise<{ status: 'ok' | 'degraded'; problems: string[] }> {

@@ -10,6 +10,8 @@ import { Throttled } from './limits';
 import type { Reply } from './route';
 import { WriteRefused } from './writable';
 
+export const READ_ONLY_HEADER = 'X-Organization-Read-Only';
+
 export const problemSchema = z
   .object({
     type: z.string(),
@@ -59,7 +61,7 @@ export function problemReply(error: unknown, { method, path, params, body }: Req
   const headers: Record<string, string> = { 'Content-Type': 'application/problem+json' };
   if (status === 401) headers['WWW-Authenticate'] = 'Bearer';
   if (retryAfterSeconds) headers['Retry-After'] = String(retryAfterSeconds);
-  if (isFreeze) headers['X-Organization-Read-Only'] = 'true';
+  if (isFreeze) headers[READ_ONLY_HEADER] = 'true';
   const detail = status === 500 ? 'The service failed; its log says why.' : message;
   return {
     status,

@@ -1,6 +1,6 @@
-import { isGrpcServiceError, type Client, type WorkflowStartOptions } from '@temporalio/client';
+import { isGrpcServiceError, type Client } from '@temporalio/client';
 import type { OperationRecord } from '../db/control/operations';
-import { SEARCH_ATTRIBUTES } from '../domain/search-attributes';
+import { labelsOf, SEARCH_ATTRIBUTES, type Labels, type Subject } from '../domain/labels';
 
 // gRPC's status, and Temporal's IndexedValueType.
 const INVALID_ARGUMENT = 3;
@@ -23,25 +23,25 @@ export async function registerSearchAttributes(client: Client): Promise<void> {
   }
 }
 
-type Labels = Pick<WorkflowStartOptions, 'staticSummary' | 'typedSearchAttributes'>;
+export function subjectOf(operation: OperationRecord): Subject {
+  const { kind, organizationId, source, status, options } = operation;
+  return {
+    work: 'dryRun' in options && options.dryRun ? `${kind} (dry run)` : kind,
+    organizationId,
+    cells: operation.kind === 'move' ? [source, operation.destination] : [source],
+    phase: status,
+  };
+}
 
-/** Starts an operation's workflow with its summary and, unless the server refuses them, its search attributes. */
+/** Starts a workflow with its summary and, unless the server refuses them, its search attributes. */
 export async function startLabelled(
-  operation: OperationRecord,
+  subject: Subject,
   start: (labels: Labels) => Promise<unknown>,
 ): Promise<void> {
-  const { kind, organizationId, source, status, options } = operation;
-  const cells = operation.kind === 'move' ? [source, operation.destination] : [source];
-  const what = 'dryRun' in options && options.dryRun ? `${kind} (dry run)` : kind;
-  // As code, so that no id is read as Markdown.
-  const staticSummary = `\`${what} of organization ${organizationId.replaceAll('`', "'")}: ${cells.join(' to ')}\``;
-  const typedSearchAttributes = [
-    { key: SEARCH_ATTRIBUTES.organization, value: organizationId },
-    { key: SEARCH_ATTRIBUTES.cells, value: cells },
-    { key: SEARCH_ATTRIBUTES.phase, value: status },
-  ];
-  await start({ staticSummary, typedSearchAttributes }).catch((error: Error) => {
-    if (!isGrpcServiceError(error.cause) || Number(error.cause.code) !== INVALID_ARGUMENT) throw error;
-    return start({ staticSummary });
+  const labels = labelsOf(subject);
+  await start(labels).catch((error: Error) => {
+    const cause = error.cause ?? error; // That of a start with an update is not wrapped.
+    if (!isGrpcServiceError(cause) || Number(cause.code) !== INVALID_ARGUMENT) throw error;
+    return start({ staticSummary: labels.staticSummary });
   });
 }

@@ -5,17 +5,20 @@ import {
   Connection,
   WithStartWorkflowOperation,
   WorkflowNotFoundError,
-  type Workflow,
   type WorkflowStartOptions,
 } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
+import type { EvacuationRecord } from '../db/control/evacuations';
 import type { OperationRecord } from '../db/control/operations';
+import type { OrganizationRecord } from '../db/control/organizations';
 import type { Command } from '../domain/commands';
 import type { Config } from '../domain/config';
 import { isErrorCode, Refusal } from '../domain/errors';
 import { evacuationWorkflowId } from '../domain/evacuation';
+import type { Subject } from '../domain/labels';
 import type { Actor } from '../domain/lifecycle';
 import { workflowIdOf, type Decision, type OperationKind } from '../domain/operation';
+import type { NamespaceRef } from '../domain/registry/namespace';
 import type { Reservation } from '../domain/topology';
 import type { Departure } from '../domain/people/user';
 import { log } from '../services/log';
@@ -30,7 +33,7 @@ import {
   type OperationInput,
 } from '../workflows/messages';
 import type * as registry from '../workflows/registry';
-import { HOW_TO_REGISTER, registerSearchAttributes, startLabelled } from './search-attributes';
+import { HOW_TO_REGISTER, registerSearchAttributes, startLabelled, subjectOf } from './search-attributes';
 
 const CALL_MS = 3000;
 // An update needs a worker too, and waits behind the local activities that its workflow is running.
@@ -48,6 +51,19 @@ const WORKFLOW_TYPES: Record<OperationKind, string> = {
 };
 
 export type CleanUp = 'removeMember' | 'deleteAccount';
+
+type Home = Pick<OrganizationRecord, 'id' | 'cell'>;
+type Run = Pick<WorkflowStartOptions, 'workflowId' | 'args' | 'workflowIdConflictPolicy'>;
+
+function runOf(operation: OperationRecord, revived = false): Run {
+  const { id, organizationId, options } = operation;
+  const input: OperationInput = { id, organizationId, options, revived };
+  return { workflowId: workflowIdOf(operation), args: [input] };
+}
+
+function lifecycleSubject({ id, cell }: Home): Subject {
+  return { work: 'lifecycle', organizationId: id, cells: [cell], phase: 'applying' };
+}
 
 /** What the API asks of Temporal. Every call ends within seconds, in a refusal if need be. */
 export class Workflows {
@@ -91,14 +107,7 @@ export class Workflows {
   }
 
   async start(operation: OperationRecord): Promise<void> {
-    await this.#call(CALL_MS, () =>
-      startLabelled(operation, (labels) =>
-        this.#client.workflow.start(WORKFLOW_TYPES[operation.kind], {
-          ...this.#startOptions(operation),
-          ...labels,
-        }),
-      ),
-    );
+    await this.#start(WORKFLOW_TYPES[operation.kind], subjectOf(operation), runOf(operation));
     const { id, kind, organizationId, actor } = operation;
     // Joins the request's correlation id to the operation's.
     log.info(
@@ -109,15 +118,7 @@ export class Workflows {
 
   /** Sends a signal. If the workflow was terminated, this starts another, which only cleans up. */
   async wake(operation: OperationRecord, signal: string): Promise<void> {
-    await this.#call(CALL_MS, () =>
-      startLabelled(operation, (labels) =>
-        this.#client.workflow.signalWithStart(WORKFLOW_TYPES[operation.kind], {
-          ...this.#startOptions(operation, true),
-          ...labels,
-          signal,
-        }),
-      ),
-    );
+    await this.#start(WORKFLOW_TYPES[operation.kind], subjectOf(operation), runOf(operation, true), signal);
   }
 
   async decide(operation: OperationRecord, decision: Decision, actor: Actor): Promise<void> {
@@ -133,62 +134,67 @@ export class Workflows {
     }
   }
 
-  async announce(organizationId: string): Promise<void> {
-    await this.#call(CALL_MS, () =>
-      this.#client.workflow.signalWithStart('organizationLifecycle', {
-        ...this.#lifecycleOptions(organizationId),
-        signal: createdSignal,
-      }),
+  async announce(home: Home): Promise<void> {
+    await this.#start(
+      'organizationLifecycle',
+      lifecycleSubject(home),
+      this.#lifecycleRun(home),
+      createdSignal.name,
     );
   }
 
-  async command(organizationId: string, command: Omit<Command, 'id' | 'notAfter'>): Promise<void> {
-    const startWorkflowOperation = new WithStartWorkflowOperation('organizationLifecycle', {
-      ...this.#lifecycleOptions(organizationId),
-      workflowIdConflictPolicy: 'USE_EXISTING',
-    });
+  async command(home: Home, command: Omit<Command, 'id' | 'notAfter'>): Promise<void> {
     const args: [Command] = [{ ...command, id: randomUUID(), notAfter: Date.now() + UPDATE_MS - 1000 }];
     await this.#call(UPDATE_MS, () =>
-      this.#client.workflow.executeUpdateWithStart(commandUpdate, { args, startWorkflowOperation }),
+      startLabelled(lifecycleSubject(home), (labels) => {
+        const startWorkflowOperation = new WithStartWorkflowOperation('organizationLifecycle', {
+          ...this.#options,
+          ...this.#lifecycleRun(home),
+          ...labels,
+          workflowIdConflictPolicy: 'USE_EXISTING',
+        });
+        return this.#client.workflow.executeUpdateWithStart(commandUpdate, { args, startWorkflowOperation });
+      }),
     );
   }
 
-  async purge({ id, organizationId }: OperationRecord): Promise<void> {
-    const move = { id, organizationId };
-    await this.#call(CALL_MS, () =>
-      this.#client.workflow.signalWithStart('retireSource', {
-        ...this.#options,
-        workflowId: retirementIdOf(move),
-        args: [move, Date.now()],
-        signal: purgeSignal,
-      }),
+  async purge(move: OperationRecord): Promise<void> {
+    const { id, organizationId } = move;
+    await this.#start(
+      'retireSource',
+      { ...subjectOf(move), work: 'source copy', phase: 'retiring' },
+      { workflowId: retirementIdOf(move), args: [{ id, organizationId }, Date.now()] },
+      purgeSignal.name,
     );
   }
 
   /** Has its workflow look at the control database. If there is none, or it was terminated, this starts one. */
-  async wakeEvacuation(id: string): Promise<void> {
-    const options = {
-      ...this.#options,
-      workflowId: evacuationWorkflowId(id),
-      args: [id],
-      signal: decidedSignal,
-    };
-    await this.#call(CALL_MS, () => this.#client.workflow.signalWithStart('evacuateCell', options));
+  async wakeEvacuation({ id, source, destination, status, options }: EvacuationRecord): Promise<void> {
+    const work = options.move.dryRun ? 'evacuation (dry run)' : 'evacuation';
+    await this.#start(
+      'evacuateCell',
+      { work, cells: [source, destination], phase: status },
+      { workflowId: evacuationWorkflowId(id), args: [id] },
+      decidedSignal.name,
+    );
   }
 
   async settle(reservation: Reservation): Promise<void> {
-    const options = { ...this.#options, workflowId: `claims-${reservation.id}`, args: [reservation] };
-    await this.#call(CALL_MS, () => this.#client.workflow.start('settleReservation', options));
+    await this.#start(
+      'settleReservation',
+      { work: 'claims', organizationId: reservation.organizationId },
+      { workflowId: `claims-${reservation.id}`, args: [reservation] },
+    );
   }
 
   /** Each request gets a run of its own: one that is just ending would miss a new mark. */
   async cleanUp(type: CleanUp, departure: Departure): Promise<void> {
-    const options = {
-      ...this.#options,
-      workflowId: `user-${departure.userId}-${randomUUID()}`,
-      args: [departure],
-    };
-    await this.#call(CALL_MS, () => this.#client.workflow.start(type, options));
+    const { userId, organizationId } = departure;
+    await this.#start(
+      type,
+      { work: `user ${userId}`, organizationId },
+      { workflowId: `user-${userId}-${randomUUID()}`, args: [departure] },
+    );
   }
 
   /** Joins the workflow that runs under this key, if there is one. */
@@ -197,13 +203,12 @@ export class Workflows {
     args: Parameters<(typeof registry)[Type]>,
     key: string = randomUUID(),
   ): Promise<void> {
-    const options: WorkflowStartOptions = {
-      ...this.#options,
-      workflowId: `registry-${key}`,
-      args,
-      workflowIdConflictPolicy: 'USE_EXISTING',
-    };
-    await this.#call(CALL_MS, () => this.#client.workflow.start<Workflow>(type, options));
+    const about: NamespaceRef | string[] = args[0];
+    await this.#start(
+      type,
+      { work: 'registry', organizationId: Array.isArray(about) ? about[0] : about.organizationId },
+      { workflowId: `registry-${key}`, args, workflowIdConflictPolicy: 'USE_EXISTING' },
+    );
   }
 
   async awaitRegistry(key: string): Promise<void> {
@@ -214,16 +219,22 @@ export class Workflows {
     await this.#client.connection.close();
   }
 
-  #lifecycleOptions(organizationId: string): WorkflowStartOptions {
+  #lifecycleRun({ id }: Home): Run {
     // Two installations may share a namespace, and each have an organization of this id.
-    const workflowId = `${this.config.taskQueue}/organization-${organizationId}`;
-    return { ...this.#options, workflowId, args: [organizationId] };
+    return { workflowId: `${this.config.taskQueue}/organization-${id}`, args: [id] };
   }
 
-  #startOptions(operation: OperationRecord, revived = false): WorkflowStartOptions {
-    const { id, organizationId, options } = operation;
-    const input: OperationInput = { id, organizationId, options, revived };
-    return { ...this.#options, workflowId: workflowIdOf(operation), args: [input] };
+  /** With a signal, it starts the workflow only if that is not running. */
+  #start(type: string, subject: Subject, run: Run, signal?: string): Promise<void> {
+    const { workflow } = this.#client;
+    return this.#call(CALL_MS, () =>
+      startLabelled(subject, (labels) => {
+        const options = { ...this.#options, ...run, ...labels };
+        return signal
+          ? workflow.signalWithStart(type, { ...options, signal })
+          : workflow.start(type, options);
+      }),
+    );
   }
 
   async #call<T>(limitMs: number, call: () => Promise<T>): Promise<T> {

@@ -5,6 +5,7 @@ import {
   type OrganizationRecord,
 } from '../db/control/organizations';
 import type { Database, Session } from '../db/postgres';
+import { deniesAccess, Refusal } from '../domain/errors';
 import { refusalFor, type Denial } from '../domain/refusal';
 import { isBrief } from '../domain/states';
 
@@ -15,9 +16,13 @@ export class WriteRefused extends Error {
   }
 }
 
-export function requireWritable({ state, holds }: OrganizationRecord): void {
+function writeRefusal({ state, holds }: OrganizationRecord): Denial | null {
   const reason = holds.find((hold) => !isBrief(hold)) ?? holds[0] ?? null;
-  const refusal = refusalFor({ state, reason, residence: 'home' }, 'write');
+  return refusalFor({ state, reason, residence: 'home' }, 'write');
+}
+
+export function requireWritable(organization: OrganizationRecord): void {
+  const refusal = writeRefusal(organization);
   if (refusal) throw new WriteRefused(refusal);
 }
 
@@ -31,6 +36,24 @@ export function changeWritable<T>(
     requireWritable(organization);
     return change(tx, organization);
   });
+}
+
+/**
+ * For a change that checks the caller's rights itself, and writes only through `tx`. Under a freeze it runs as far as
+ * its first write, so that a caller without the right gets the usual error and learns nothing of the freeze.
+ */
+export async function rightsBeforeFreeze<T>(
+  tx: Session,
+  organization: OrganizationRecord,
+  change: () => Promise<T>,
+): Promise<T> {
+  const refusal = writeRefusal(organization);
+  if (!refusal) return change();
+  await tx.run('set transaction read only');
+  await change().catch((error: unknown) => {
+    if (error instanceof Refusal && deniesAccess(error.code)) throw error;
+  });
+  throw new WriteRefused(refusal);
 }
 
 /** For a change that spans organizations. */

@@ -4,7 +4,7 @@ import type { Writable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Config } from '../domain/config';
-import { isErrorCode, Refusal } from '../domain/errors';
+import { Refusal, type ErrorCode } from '../domain/errors';
 
 const TIMEOUT_MS = 30_000;
 
@@ -72,11 +72,11 @@ export class ApiClient {
       ),
     );
     if (response.statusCode! < 300) return response;
-    const { code, detail } = (await this.#answered(json(response))) as { code?: unknown; detail?: string };
-    throw new Refusal(
-      isErrorCode(code) ? code : 'internal',
-      detail ?? `The API answered ${response.statusCode}.`,
-    );
+    // Any code is passed on, since the API has some beyond a Refusal's, such as organization_read_only.
+    const { code = 'internal', detail = `The API answered ${response.statusCode}.` } = (await this.#answered(
+      json(response),
+    )) as { code?: ErrorCode; detail?: string };
+    throw new Refusal(code, detail);
   }
 
   #answered<T>(answer: Promise<T>): Promise<T> {

@@ -4,7 +4,7 @@ import { Refusal } from '../domain/errors';
 import type { Platform } from '../services/platform';
 import { loadConfig } from '../services/config';
 import { ApiClient, apiUrlOf } from './client';
-import { print } from './output';
+import { plain } from './output';
 
 /** What every command has: the global options, and what they lead to. */
 export class Cli {
@@ -18,8 +18,9 @@ export class Cli {
     return !this.json && process.stdin.isTTY && process.stderr.isTTY;
   }
 
+  /** The command's result: one JSON document, or else text for a person. */
   print(document: unknown, text: string): void {
-    print(this.json, document, text);
+    process.stdout.write(`${this.json ? JSON.stringify(document, null, 2) : plain(text)}\n`);
   }
 
   async api(): Promise<ApiClient> {

@@ -1,19 +1,16 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../domain/errors';
-import { ANSWERS, isFinal, type Decision, type Operation } from '../domain/operation';
+import { ANSWERS, isFinal, type Decision, type Operation, type Status } from '../domain/operation';
 import { path, type ApiClient } from './client';
-import { describe } from './describe';
-import { note } from './output';
+import type { Cli } from './context';
+import { describe } from './describe/operation';
+import { EXIT, note } from './output';
 import { Progress } from './progress';
 
 const POLL_MS = 50;
 // The operation outlives a restart of the API, and so should the command that follows it.
 const OUTAGE_MS = 60_000;
-
-export function watch(api: ApiClient, id: string): AsyncGenerator<Operation, never> {
-  return poll(api, path`/operations/${id}`);
-}
 
 /** Yields what the API says at `where`, over and over. */
 export async function* poll<T>(api: ApiClient, where: string): AsyncGenerator<T, never> {
@@ -42,7 +39,7 @@ export function requireWorkflow({ error }: Pick<Operation, 'error'>): void {
 export async function follow(api: ApiClient, id: string, interactive: boolean): Promise<Operation> {
   const progress = new Progress();
   try {
-    for await (const operation of watch(api, id)) {
+    for await (const operation of poll<Operation>(api, path`/operations/${id}`)) {
       if (isFinal(operation.status)) return operation;
       requireWorkflow(operation);
       progress.show(operation);
@@ -99,4 +96,18 @@ export async function ask(
     over.abort();
     terminal.close();
   }
+}
+
+/** Follows an operation, prints how it stands, and succeeds only if it ends as `wanted`. */
+export async function conclude(cli: Cli, api: ApiClient, id: string, wanted: Status = 'done'): Promise<void> {
+  const operation = await follow(api, id, cli.interactive);
+  cli.print(operation, describe(operation));
+  // The API accepts an abort that cannot undo only in order to revive a terminated workflow.
+  if (wanted === 'aborted' && operation.status === 'done')
+    return note(
+      `The ${operation.kind} was past undoing when its workflow was terminated, so it has been finished.`,
+    );
+  const answers = ANSWERS[operation.status];
+  if (answers) note(`Waiting for an operator: cellwright moves ${answers.join('|')} ${id}`);
+  process.exitCode = answers ? EXIT.waiting : operation.status === wanted ? EXIT.done : EXIT.failed;
 }

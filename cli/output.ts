@@ -7,11 +7,6 @@ export function plain(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
 }
 
-/** The command's result: one JSON document, or else text for a person. */
-export function print(json: boolean, document: unknown, text: string): void {
-  process.stdout.write(`${json ? JSON.stringify(document, null, 2) : plain(text)}\n`);
-}
-
 /** Anything that is not the result. */
 export function note(text: string): void {
   process.stderr.write(`${plain(text)}\n`);
@@ -34,4 +29,11 @@ export function columns(rows: (string | number | null | undefined)[][]): string 
         .trimEnd(),
     )
     .join('\n');
+}
+
+export type Fact = [label: string, value: string | null | undefined | false];
+
+/** Leaves out the facts that have no value. */
+export function factSheet(facts: Fact[]): string {
+  return columns(facts.filter((fact): fact is [string, string] => !!fact[1]));
 }

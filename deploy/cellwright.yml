@@ -1,7 +1,11 @@
 # The configuration of docker-compose.yml.
 control: postgres://postgres:${STACK_PASSWORD}@control:5432/postgres
 temporal: { address: 'temporal:7233' }
-api: { listen: '0.0.0.0:8080', adminToken: '${CELLWRIGHT_TOKEN}' }
+api:
+  listen: 0.0.0.0:8080
+  adminToken: ${CELLWRIGHT_TOKEN}
+  tokens: [{ name: router, token: '${ROUTER_TOKEN}', role: reader }]
+worker: { listen: '127.0.0.1:8081' }
 tenancy: tenancy.yml
 hooks: [{ name: git, url: 'http://hooks:3000', secret: '${HOOK_SECRET}' }]
 cells:

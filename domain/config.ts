@@ -145,6 +145,8 @@ export const configSchema = z.strictObject({
         areDistinct([adminToken, ...tokens.map(({ token }) => token)]),
       { path: ['tokens'], error: 'expected each name and each token once; adminToken has the name admin' },
     ),
+  /** Where `cellwright worker` answers health checks. By default nowhere, so that several can share a host. */
+  worker: z.strictObject({ listen: listenSchema.optional() }).prefault({}),
   tenancy: z.string().min(1),
   defaultOrganization: z.union([organizationIdSchema, z.int().transform(String)]).optional(),
   /** The statement that makes a new organization's root row. */

@@ -65,6 +65,11 @@ export function isErrorCode(text: unknown): text is ErrorCode {
   return typeof text === 'string' && Object.hasOwn(ERROR_STATUS, text);
 }
 
+/** Whether it tells a caller that they may not, or that there is nothing for them to see. */
+export function deniesAccess(code: unknown): boolean {
+  return code === 'forbidden' || code === 'not_found';
+}
+
 /** Reports all problems at once, so that a person need not fix them one run at a time. */
 export function refuseIfAny(code: ErrorCode, heading: string, problems: string[]): void {
   if (problems.length === 0) return;

@@ -32,7 +32,7 @@ export interface EvacuationOptions {
   concurrency: number;
   maxFailures?: number;
   autoApprove: boolean;
-  move: Pick<MoveOptions, 'dryRun' | 'carryJobs' | 'carryHolds' | 'maxPauseMs'>;
+  move: Pick<MoveOptions, 'dryRun' | 'carryJobs' | 'carryHolds' | 'maxPauseMs' | 'rowsPerSecond'>;
 }
 
 export const evacueeSchema = z

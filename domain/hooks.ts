@@ -1,5 +1,6 @@
 // What Cellwright sends to other systems: hooks for the stores that it does not move, and notices for people.
 import { z } from 'zod';
+import type { Evacuation } from './evacuation';
 import type { Decision, Operation, Status } from './operation';
 
 export const endpointSchema = z.strictObject({
@@ -44,9 +45,10 @@ export interface HookCall {
 
 export type NoticeStatus = Extract<Status, 'escalated' | 'awaiting_approval' | 'failed'>;
 
-export interface Notice {
-  type: `operation.${NoticeStatus}`;
-  timestamp: string;
-  operation: Operation;
-  decisions: (Decision | 'retry')[];
-}
+/** An evacuation is escalated only through a move, which sends its own notice. */
+export type EvacuationNoticeStatus = Exclude<NoticeStatus, 'escalated'>;
+
+export type Notice = { timestamp: string; decisions: (Decision | 'retry')[] } & (
+  | { type: `operation.${NoticeStatus}`; operation: Operation }
+  | { type: `evacuation.${EvacuationNoticeStatus}`; evacuation: Evacuation }
+);

@@ -28,7 +28,7 @@ export async function createOrganization(
   platform: Platform,
   draft: Draft,
   actor: Actor,
-  announce: (id: string) => Promise<void>,
+  announce: (organization: OrganizationRecord) => Promise<void>,
 ): Promise<OrganizationRecord> {
   const { path, name = path, ownerId } = draft;
   const { created, fence } = await inTurnToCreate(platform.control, async (tx) => {
@@ -40,7 +40,7 @@ export async function createOrganization(
     if (ownerId !== undefined) await addFirstOwner(tx, id, ownerId);
     await audit(tx, id, { event: 'create', actor, details: { cell: cell.name, ownerId } });
     if (draft.confirm) await fire(tx, organization, { event: 'confirm', actor });
-    await announce(id); // Before the commit, so that no crash can leave an organization without its workflow.
+    await announce(organization); // Before the commit, so that no crash can leave an organization without its workflow.
     return {
       created: await getOrganization(tx, id),
       fence: fenceFor(cell.name, (await readPlacement(tx, id))!),

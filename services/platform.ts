@@ -15,7 +15,7 @@ export interface Cell {
 /** The API or a worker. */
 export interface Running {
   /** Settles when it has stopped, and rejects if that was not asked for. */
-  stopped: Promise<void>;
+  stopped: Promise<unknown>;
   stop(): void;
 }
 

@@ -14,10 +14,7 @@ import { log } from '../services/log';
 import type { Platform, Running } from '../services/platform';
 import { connectionOptions } from '../services/temporal';
 
-export async function startWorker(
-  platform: Platform,
-  workflows: Launcher & { close(): Promise<void> },
-): Promise<Running> {
+export async function startWorker(platform: Platform, workflows: Launcher): Promise<Running> {
   const { address, namespace, taskQueue } = platform.config.temporal;
   Runtime.install({
     // Steps log their own failures, in words that are safe to keep.
@@ -46,7 +43,7 @@ export async function startWorker(
     shutdownGraceTime: '2s',
   });
   return {
-    stopped: worker.run().finally(() => Promise.all([connection.close(), workflows.close()])),
+    stopped: worker.run().finally(() => connection.close()),
     stop: () => worker.shutdown(),
   };
 }

@@ -1,15 +1,12 @@
-import { log, setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { log, setCurrentDetails } from '@temporalio/workflow';
 import { describeBlocker } from '../domain/drain';
 import type { OperationRef, Status } from '../domain/operation';
-import { SEARCH_ATTRIBUTES } from '../domain/search-attributes';
+import { indexPhase } from './labels';
 import type { Situation } from './messages';
 
 const PHASES_SHOWN = 10;
 
-/**
- * Shows an operation in Temporal's UI and in the log. Nothing here waits for the server: details are read by a query,
- * and a search attribute goes with the workflow task that is under way.
- */
+/** Shows an operation in Temporal's UI and in the log. Nothing here waits for the server. */
 export class Display {
   /** As last heard from the control database. */
   rows?: string | null;
@@ -44,10 +41,6 @@ export class Display {
     this.#status = status;
     this.#phases = [...this.#phases, status].slice(-PHASES_SHOWN);
     this.log(isFirst ? 'operation started' : 'operation changed status');
-
-    // It has none where the server lacks the attribute, and setting it there would fail the workflow task.
-    const indexed = workflowInfo().typedSearchAttributes.get(SEARCH_ATTRIBUTES.phase);
-    if (indexed && indexed !== status)
-      upsertSearchAttributes([{ key: SEARCH_ATTRIBUTES.phase, value: status }]);
+    indexPhase(status);
   }
 }

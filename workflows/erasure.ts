@@ -1,4 +1,4 @@
-import { CancellationScope, condition, continueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
+import { condition, setHandler } from '@temporalio/workflow';
 import type { ErasureOptions, FinalStatus } from '../domain/operation';
 import { retrySignal, type OperationInput } from './messages';
 import { notify } from './notice';
@@ -18,7 +18,7 @@ export async function hardDeleteOrganization(input: OperationInput<ErasureOption
     await brief.startDeletion(operation); // From here on, only forward.
   });
 
-  return CancellationScope.nonCancellable(async () => {
+  return supervisor.conclude(async () => {
     while (outcome === 'committed' && !input.options.dryRun) {
       try {
         supervisor.phase = 'erasing';
@@ -33,8 +33,6 @@ export async function hardDeleteOrganization(input: OperationInput<ErasureOption
         await brief.reportFailure(operation, failureOf(error));
         await notify(operation, 'failed');
         await condition(() => !failed);
-        if (workflowInfo().continueAsNewSuggested)
-          await continueAsNew<typeof hardDeleteOrganization>({ ...input, revived: true });
       }
     }
     return supervisor.finish();

@@ -16,7 +16,9 @@ import {
   type EvacuationStatus,
 } from '../domain/evacuation';
 import { SYSTEM, type Actor } from '../domain/lifecycle';
+import { indexPhase } from './labels';
 import { decidedSignal } from './messages';
+import { notifyOfEvacuation } from './notice';
 import { brief, long } from './steps';
 import { SIGNALLER } from './supervisor';
 
@@ -24,8 +26,7 @@ import { SIGNALLER } from './supervisor';
  * Moves many organizations. All its state is in the control database, so any run can go on from where another
  * ended, and its history grows with its changes of status rather than with its organizations.
  */
-export function evacuateCell(id: string): Promise<EvacuationStatus> {
-  let status: EvacuationStatus | undefined;
+export function evacuateCell(id: string, status?: EvacuationStatus): Promise<EvacuationStatus> {
   let decided = false;
   const answer = (decision: EvacuationDecision, actor: Actor): Promise<void> =>
     CancellationScope.nonCancellable(async () => {
@@ -44,15 +45,24 @@ export function evacuateCell(id: string): Promise<EvacuationStatus> {
   void CancellationScope.current().cancelRequested.catch(() => answer('abort', SYSTEM));
 
   return CancellationScope.nonCancellable(async () => {
+    // Signals that do not fit keep coming while it works or waits. The next run takes that up again.
+    const grown = condition(() => workflowInfo().continueAsNewSuggested);
     for (;;) {
       decided = false;
-      const now = await long.advanceEvacuation(id, status);
+      const now = await Promise.race([long.advanceEvacuation(id, status), grown]);
+      if (!now) {
+        await condition(allHandlersFinished);
+        return continueAsNew<typeof evacuateCell>(id, status);
+      }
+      const isNews = now.status !== status;
       status = now.status;
-      if (status === 'awaiting_approval') await condition(() => decided);
+      indexPhase(status);
+      if (isNews && (status === 'awaiting_approval' || status === 'failed'))
+        await notifyOfEvacuation(id, status);
+      if (status === 'awaiting_approval') await Promise.race([condition(() => decided), grown]);
       await condition(allHandlersFinished);
       if (status === 'failed') throw ApplicationFailure.nonRetryable(now.cause?.message, now.cause?.code);
       if (status === 'done' || status === 'aborted') return status;
-      if (workflowInfo().continueAsNewSuggested) await continueAsNew<typeof evacuateCell>(id);
     }
   });
 }

@@ -1,4 +1,3 @@
-import { CancellationScope } from '@temporalio/workflow';
 import type { FinalStatus } from '../domain/operation';
 import type { OperationInput } from './messages';
 import { brief, long } from './steps';
@@ -17,7 +16,7 @@ export async function freezeOrganization(input: OperationInput): Promise<FinalSt
   const supervisor = new Supervisor(input, 'draining');
   const outcome = await supervisor.decide(() => freeze(supervisor));
 
-  return CancellationScope.nonCancellable(async () => {
+  return supervisor.conclude(async () => {
     if (outcome === 'undone') {
       await brief.releaseHold(supervisor.operation);
       await long.deliverCarriedJobs(supervisor.operation);

@@ -1,4 +1,3 @@
-import { CancellationScope } from '@temporalio/workflow';
 import type { FinalStatus, IsolationOptions } from '../domain/operation';
 import { freeze } from './freeze';
 import type { OperationInput } from './messages';
@@ -17,7 +16,7 @@ export async function isolateOrganization(input: OperationInput<IsolationOptions
     await long.commitIsolation(operation); // One transaction, so there is nothing to undo but the hold.
   });
 
-  return CancellationScope.nonCancellable(async () => {
+  return supervisor.conclude(async () => {
     if (!dryRun) {
       await brief.releaseHold(operation);
       await long.deliverCarriedJobs(operation);

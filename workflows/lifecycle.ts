@@ -5,6 +5,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
+import { indexPhase } from './labels';
 import { commandUpdate, createdSignal } from './messages';
 import { brief, long } from './steps';
 
@@ -28,7 +29,7 @@ export async function organizationLifecycle(organizationId: string): Promise<voi
 
   for (;;) {
     await condition(() => changed || allHandlersFinished());
-    if (!changed) return;
+    if (!changed) return indexPhase('done');
     changed = false;
     await brief.syncFence(organizationId);
     const effects = Promise.all([long.provision(organizationId), long.deliverJobs(organizationId)]);

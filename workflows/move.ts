@@ -1,9 +1,8 @@
-import { CancellationScope, ParentClosePolicy, startChild } from '@temporalio/workflow';
 import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';
 import type { FinalStatus, MoveOptions } from '../domain/operation';
 import { freeze } from './freeze';
-import { retirementIdOf, type OperationInput } from './messages';
-import { retireSource } from './retire';
+import type { OperationInput } from './messages';
+import { startRetirement } from './retire';
 import { brief, long } from './steps';
 import { Supervisor } from './supervisor';
 
@@ -17,7 +16,7 @@ export async function moveOrganization(input: OperationInput<MoveOptions>): Prom
     options.dryRun ? rehearse(supervisor) : move(supervisor, options),
   );
 
-  return CancellationScope.nonCancellable(() => {
+  return supervisor.conclude(() => {
     if (options.dryRun) return supervisor.finish();
     return outcome === 'committed' ? complete(supervisor, options) : undo(supervisor);
   });
@@ -59,13 +58,7 @@ async function complete(supervisor: Supervisor, { keepSourceMs }: MoveOptions): 
   await long.deliverCarriedJobs(operation);
   await long.handOverMigrations(operation);
   await brief.resumeMigrations(operation);
-  return supervisor.finish(() =>
-    startChild(retireSource, {
-      workflowId: retirementIdOf(operation),
-      args: [operation, Date.now() + keepSourceMs],
-      parentClosePolicy: ParentClosePolicy.ABANDON,
-    }),
-  );
+  return supervisor.finish(() => startRetirement(operation, keepSourceMs));
 }
 
 async function undo(supervisor: Supervisor): Promise<FinalStatus> {

@@ -8,8 +8,9 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../activities';
 import type { Blocker } from '../domain/blockers';
-import type { Notice, NoticeStatus } from '../domain/hooks';
+import type { EvacuationNoticeStatus, Notice, NoticeStatus } from '../domain/hooks';
 import type { OperationRef } from '../domain/operation';
+import { childLabels } from './labels';
 import { brief } from './steps';
 
 const { sendNotice } = proxyActivities<Activities>({
@@ -18,23 +19,33 @@ const { sendNotice } = proxyActivities<Activities>({
   retry: { initialInterval: '1s', maximumInterval: '1m' },
 });
 
-/** Tells a person. Delivery is a workflow of its own, so that the operation never waits for the receiver. */
 export function notify(
   operation: OperationRef,
   status: NoticeStatus,
   blockers: Blocker[] = [],
 ): Promise<void> {
-  return CancellationScope.nonCancellable(async () => {
-    const notice = await brief.draftNotice(operation, status, blockers);
-    if (!notice) return;
-    await startChild(deliverNotice, {
-      workflowId: `notice-${uuid4()}`,
-      args: [notice],
-      parentClosePolicy: ParentClosePolicy.ABANDON,
-    });
+  return CancellationScope.nonCancellable(async () =>
+    post(await brief.draftNotice(operation, status, blockers)),
+  );
+}
+
+export async function notifyOfEvacuation(id: string, status: EvacuationNoticeStatus): Promise<void> {
+  await post(await brief.draftEvacuationNotice(id, status));
+}
+
+/** Tells a person. Delivery is a workflow of its own, so that the sender never waits for the receiver. */
+async function post(notice: Notice | null): Promise<void> {
+  if (!notice) return;
+  await startChild(deliverNotice, {
+    ...childLabels(`${notice.type} notice`),
+    workflowId: `notice-${uuid4()}`,
+    args: [notice],
+    parentClosePolicy: ParentClosePolicy.ABANDON,
   });
 }
 
 export function deliverNotice(notice: Notice): Promise<void> {
-  return sendNotice(notice.operation.organizationId, workflowInfo().workflowId, notice);
+  const subject =
+    'operation' in notice ? notice.operation.organizationId : `evacuation ${notice.evacuation.id}`;
+  return sendNotice(subject, workflowInfo().workflowId, notice);
 }

@@ -1,11 +1,28 @@
-import { condition, continueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
+import {
+  condition,
+  continueAsNew,
+  ParentClosePolicy,
+  setHandler,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { OperationRef } from '../domain/operation';
-import { purgeSignal } from './messages';
+import { childLabels, indexPhase } from './labels';
+import { purgeSignal, retirementIdOf } from './messages';
 import { long } from './steps';
 
 // Late jobs come from requests that were under way at the flip, so they soon become rare.
 const FIRST_REST_MS = 500;
 const LONGEST_REST_MS = 5 * 60_000;
+
+export async function startRetirement(move: OperationRef, keepSourceMs: number): Promise<void> {
+  await startChild(retireSource, {
+    ...childLabels('source copy', 'retiring'),
+    workflowId: retirementIdOf(move),
+    args: [move, Date.now() + keepSourceMs],
+    parentClosePolicy: ParentClosePolicy.ABANDON,
+  });
+}
 
 /** Looks after a move's source: carries its late jobs over, then purges its copy. */
 export async function retireSource(
@@ -29,4 +46,5 @@ export async function retireSource(
       await continueAsNew<typeof retireSource>(move, keepUntil, restMs);
     }
   }
+  indexPhase('done');
 }

@@ -3,6 +3,7 @@ import {
   ApplicationFailure,
   CancellationScope,
   condition,
+  continueAsNew,
   defineSignal,
   isCancellation,
   setHandler,
@@ -56,6 +57,10 @@ const OVERGROWN: Failure = {
     'It was sent so many decisions or signals that its workflow history grew too long. Start it again.',
 };
 
+function isOvergrown(): boolean {
+  return workflowInfo().historyLength > MOST_EVENTS || workflowInfo().historySize > MOST_BYTES;
+}
+
 /** Stands between an operation and its operator: takes decisions, escalates what is stuck, and aborts. */
 export class Supervisor {
   readonly operation: OperationRef;
@@ -69,6 +74,7 @@ export class Supervisor {
   #question?: { status: Status; blockers: Blocker[] };
   #answer?: Decision;
   #settled = false;
+  #finishing = false;
 
   constructor(
     private readonly input: OperationInput,
@@ -120,6 +126,16 @@ export class Supervisor {
       this.#blockers = [];
       this.#show();
     }
+  }
+
+  /** Runs the steps that follow the outcome. Signals may go on coming while one is stuck, so a new run can take over. */
+  conclude(steps: () => Promise<FinalStatus>): Promise<FinalStatus> {
+    const renew = async (): Promise<never> => {
+      // Once the end is recorded, a later operation may have begun, and these steps must not start over.
+      await condition(() => isOvergrown() && !this.#finishing);
+      return continueAsNew({ ...this.input, revived: true });
+    };
+    return CancellationScope.nonCancellable(() => Promise.race([steps(), renew()]));
   }
 
   /** Repeats a step until nothing blocks it, and asks the operator whenever that takes too long. */
@@ -178,6 +194,7 @@ export class Supervisor {
 
   /** Records the end. A failed operation fails its workflow too, so that it stands out in Temporal. */
   async finish(afterwards?: () => Promise<unknown>): Promise<FinalStatus> {
+    this.#finishing = true;
     const cause = await brief.finish(this.operation);
     const status = (this.phase = finalStatus(cause));
     this.#display.log('operation ended');
@@ -223,9 +240,7 @@ export class Supervisor {
   }
 
   async #undoIfOvergrown(): Promise<void> {
-    await condition(
-      () => workflowInfo().historyLength > MOST_EVENTS || workflowInfo().historySize > MOST_BYTES,
-    );
+    await condition(isOvergrown);
     if (!this.#settled) await this.#undo(OVERGROWN, SYSTEM);
   }
 

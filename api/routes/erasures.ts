@@ -4,7 +4,6 @@ import {
   auditOperation,
   createOperation,
   getOperation,
-  showOperation,
   unfinishedOperations,
 } from '../../db/control/operations';
 import { reportErasure } from '../../db/control/progress';
@@ -12,12 +11,11 @@ import { changeOrganization } from '../../db/control/organizations';
 import { receiptSchema } from '../../domain/erasure';
 import { Refusal } from '../../domain/errors';
 import { operationSchema } from '../../domain/operation';
-import { organizationIdSchema } from '../../domain/organization';
 import { requireInstalled } from '../../services/checks';
 import { requireErasable } from '../../services/erasure';
+import { showOperation } from '../../services/show';
 import { route } from '../route';
-
-const params = z.object({ id: organizationIdSchema });
+import { organizationParams as params } from './organizations';
 
 export const erasureRoutes = [
   route({

@@ -5,9 +5,8 @@ import {
   decideEvacuation,
   getEvacuation,
   listEvacuations,
-  showEvacuation,
 } from '../../db/control/evacuations';
-import { enlist, listEvacuees, showEvacuee } from '../../db/control/evacuees';
+import { enlist, listEvacuees } from '../../db/control/evacuees';
 import type { Reader } from '../../db/postgres';
 import { cellNameSchema } from '../../domain/config';
 import { Refusal, refuseIfAny } from '../../domain/errors';
@@ -20,6 +19,7 @@ import {
 } from '../../domain/evacuation';
 import { organizationIdSchema } from '../../domain/organization';
 import { loadSchema, requireInstalled } from '../../services/checks';
+import { showEvacuation, showEvacuee } from '../../services/show';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
 import { checkEvacuation } from '../terminated';
@@ -69,8 +69,9 @@ export const evacuationRoutes = [
         const found = new Set(await enlist(tx, id, organizationIds ? [from, to] : [from], organizationIds));
         const missing = organizationIds?.filter((named) => !found.has(named)) ?? [];
         refuseIfAny('organization_not_found', `Cell ${from} has no such organization`, missing);
-        await workflows.wakeEvacuation(id); // Before the commit, so that a failure leaves nothing behind.
-        return show(tx, id);
+        const evacuation = await getEvacuation(tx, id);
+        await workflows.wakeEvacuation(evacuation); // Before the commit, so that a failure leaves nothing behind.
+        return showEvacuation(tx, evacuation);
       });
     },
   }),
@@ -135,7 +136,7 @@ export const evacuationRoutes = [
       handle: ({ params: { id } }, { platform, workflows, actor }) =>
         changeEvacuation(platform.control, id, async (tx, evacuation) => {
           await decideEvacuation(tx, evacuation, decision, actor);
-          await workflows.wakeEvacuation(evacuation.id);
+          await workflows.wakeEvacuation(evacuation);
           return show(tx, id);
         }),
     }),

@@ -4,7 +4,6 @@ import { holderOf } from '../../db/control/holds';
 import {
   createOperation,
   getOperation,
-  showOperation,
   unfinishedOperations,
   type OperationRecord,
 } from '../../db/control/operations';
@@ -16,6 +15,7 @@ import { organizationSchema } from '../../domain/organization';
 import { isFrozen, isToolingReason, REASONS, type Reason } from '../../domain/states';
 import { allowsReadOnly, requireFreezable } from '../../services/admission';
 import { requireInstalled } from '../../services/checks';
+import { showOperation } from '../../services/show';
 import { route } from '../route';
 import { runCommand } from './lifecycle';
 import { organizationParams } from './organizations';

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { createOperation, showOperation, unfinishedOperations } from '../../db/control/operations';
+import { createOperation, unfinishedOperations } from '../../db/control/operations';
 import { changeOrganization, getOrganization } from '../../db/control/organizations';
 import { Refusal } from '../../domain/errors';
 import { operationSchema, type IsolationOptions } from '../../domain/operation';
 import { requireFreezable } from '../../services/admission';
 import { requireInstalled } from '../../services/checks';
+import { showOperation } from '../../services/show';
 import { route } from '../route';
 import { organizationParams } from './organizations';
 

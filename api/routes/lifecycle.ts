@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { getOrganization, showOrganization } from '../../db/control/organizations';
+import { getOrganization } from '../../db/control/organizations';
 import type { Command } from '../../domain/commands';
 import { cellNameSchema } from '../../domain/config';
 import { Refusal } from '../../domain/errors';
@@ -12,6 +12,7 @@ import {
 } from '../../domain/organization';
 import { requireInstalled } from '../../services/checks';
 import { createOrganization } from '../../services/creation';
+import { showOrganization } from '../../services/show';
 import { route, type Context } from '../route';
 import { organizationParams } from './organizations';
 
@@ -23,8 +24,9 @@ export async function runCommand(
   id: string,
   command: Omit<Command, 'id' | 'notAfter' | 'actor'>,
 ): Promise<Organization> {
-  await requireInstalled(platform.cell((await getOrganization(platform.control, id)).cell));
-  await workflows.command(id, { ...command, actor });
+  const organization = await getOrganization(platform.control, id);
+  await requireInstalled(platform.cell(organization.cell));
+  await workflows.command(organization, { ...command, actor });
   return showOrganization(await getOrganization(platform.control, id), isAdmin);
 }
 
@@ -49,7 +51,7 @@ export const lifecycleRoutes = [
         throw new Refusal('forbidden', 'Only an admin may choose the id, the cell or the owner.');
       const draft = { ownerId: actor.userId, confirm: actor.type === 'user', ...body };
       return showOrganization(
-        await createOrganization(platform, draft, actor, (id) => workflows.announce(id)),
+        await createOrganization(platform, draft, actor, (created) => workflows.announce(created)),
         isAdmin,
       );
     },

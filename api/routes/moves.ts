@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { auditOperation, getOperation, listOperations, showOperation } from '../../db/control/operations';
+import { auditOperation, getOperation, listOperations } from '../../db/control/operations';
 import { reportTrouble } from '../../db/control/progress';
 import { changeOrganization, getOrganization } from '../../db/control/organizations';
 import { cellNameSchema } from '../../domain/config';
@@ -9,6 +9,7 @@ import { operationSchema } from '../../domain/operation';
 import { organizationIdSchema } from '../../domain/organization';
 import { admitMove } from '../../services/admission';
 import { requireInstalled } from '../../services/checks';
+import { showOperation } from '../../services/show';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
 import { operationParams, supervisionRoutes } from './operations';

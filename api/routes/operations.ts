@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { getOperation, showOperation, type OperationRecord } from '../../db/control/operations';
+import { getOperation, type OperationRecord } from '../../db/control/operations';
 import { Refusal } from '../../domain/errors';
 import {
   DECISION_SUMMARIES,
@@ -10,6 +10,7 @@ import {
   type OperationKind,
 } from '../../domain/operation';
 import { abortOperation } from '../../services/admission';
+import { showOperation } from '../../services/show';
 import { route, type Context, type Route } from '../route';
 import { checkOperation } from '../terminated';
 

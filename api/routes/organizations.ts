@@ -5,7 +5,6 @@ import {
   changeOrganization,
   getOrganization,
   listOrganizations,
-  showOrganization,
   type OrganizationRecord,
 } from '../../db/control/organizations';
 import { cellNameSchema } from '../../domain/config';
@@ -19,6 +18,7 @@ import {
   pathSchema,
 } from '../../domain/organization';
 import { isFrozen, STATES } from '../../domain/states';
+import { showOrganization } from '../../services/show';
 import { pageOf, pageQuery, paginate } from '../pages';
 import { route } from '../route';
 import { requireWritable } from '../writable';

@@ -2,12 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { findClaims, release, reserve } from '../../db/control/claims';
 import { Refusal } from '../../domain/errors';
-import { organizationIdSchema } from '../../domain/organization';
 import { applicationTypeSchema, claimSchema, heldClaimSchema, routeSchema } from '../../domain/topology';
 import { route } from '../route';
 import { changeWritable } from '../writable';
+import { organizationParams as params } from './organizations';
 
-const params = z.object({ id: organizationIdSchema });
 const batchSchema = z.strictObject({
   claims: z
     .array(claimSchema.extend({ type: applicationTypeSchema }))

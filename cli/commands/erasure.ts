@@ -5,9 +5,9 @@ import { Refusal } from '../../domain/errors';
 import type { Operation } from '../../domain/operation';
 import { path } from '../client';
 import { wholeNumber, type Cli } from '../context';
-import { describeTally } from '../describe';
+import { describeTally } from '../describe/operation';
+import { conclude } from '../follow';
 import { EXIT } from '../output';
-import { conclude } from './moves';
 
 interface Options {
   yes?: boolean;

@@ -1,6 +1,4 @@
-import { InvalidArgumentError } from 'commander';
 import type { Page } from '../../api/pages';
-import { durationSchema } from '../../domain/duration';
 import { Refusal } from '../../domain/errors';
 import {
   EVACUATION_DECISION_SUMMARIES,
@@ -9,15 +7,11 @@ import {
   type EvacuationStatus,
 } from '../../domain/evacuation';
 import { path, type ApiClient } from '../client';
-import { checkedBy, type Cli } from '../context';
-import { describeCounts, describeEvacuation } from '../describe-evacuation';
+import { wholeNumber, type Cli } from '../context';
+import { describeCounts, describeEvacuation } from '../describe/evacuation';
 import { ask, follow, poll, requireWorkflow } from '../follow';
 import { columns, EXIT, note } from '../output';
-
-function positive(value: string): number {
-  if (/^[1-9]\d{0,8}$/.test(value)) return Number(value);
-  throw new InvalidArgumentError('expected a whole number above 0');
-}
+import { withMoveOptions } from './moves';
 
 function escalatedMoves({ moving }: Evacuation): string[] {
   return moving.filter(({ status }) => status === 'escalated').map(({ id }) => id);
@@ -73,27 +67,23 @@ async function chosen(api: ApiClient, id: string | undefined, query: string): Pr
 }
 
 export function addEvacuationCommands(cli: Cli): void {
-  cli.program
-    .command('evacuate')
+  withMoveOptions(cli.program.command('evacuate'))
     .description('move every organization of a cell, or those named, and follow the moves')
     .argument('<cell>', 'the cell to leave')
     .argument('[id...]', 'by default, all its organizations')
-    .requiredOption('--to <cell>', 'the destination')
-    .option('--concurrency <n>', 'moves at once (default: 4)', positive)
-    .option('--max-failures <n>', 'start no more once this many have failed (default: 3)', positive)
+    .option('--concurrency <n>', 'moves at once (default: 4)', wholeNumber)
+    .option('--max-failures <n>', 'start no more once this many have failed (default: 3)', wholeNumber)
     .option('--dry-run', "run each move's dry run, and change nothing")
     .option('--auto-approve', 'start without showing the plan first')
-    .option('--carry-jobs', 'carry scheduled, retrying and cron jobs over instead of waiting for them')
-    .option('--carry-holds', 'move held organizations too, and keep their holds')
-    .option(
-      '--max-pause <duration>',
-      'abort a move that has paused writes this long',
-      checkedBy(durationSchema),
-    )
-    .action(async (from: string, ids: string[], options: object) => {
+    .action(async (from: string, ids: string[], { rate, ...options }: { rate?: number }) => {
       const api = await cli.api();
       const organizationIds = ids.length > 0 ? ids : undefined;
-      const { id } = await api.post<Evacuation>('/evacuations', { from, organizationIds, ...options });
+      const { id } = await api.post<Evacuation>('/evacuations', {
+        from,
+        organizationIds,
+        rowsPerSecond: rate,
+        ...options,
+      });
       note(`evacuation ${id}`);
       await conclude(cli, api, id);
     });

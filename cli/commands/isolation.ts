@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Operation } from '../../domain/operation';
 import { path } from '../client';
 import type { Cli } from '../context';
-import { conclude } from './moves';
+import { conclude } from '../follow';
 
 export function addIsolationCommand(cli: Cli, org: Command): void {
   org

@@ -1,33 +1,13 @@
+import type { Command } from 'commander';
 import type { Page } from '../../api/pages';
 import { durationSchema } from '../../domain/duration';
 import { Refusal } from '../../domain/errors';
-import {
-  ANSWERS,
-  DECISION_SUMMARIES,
-  DECISIONS,
-  type Move,
-  type Operation,
-  type Status,
-} from '../../domain/operation';
+import { DECISION_SUMMARIES, DECISIONS, type Move, type Operation } from '../../domain/operation';
 import { path, type ApiClient } from '../client';
 import { checkedBy, wholeNumber, type Cli } from '../context';
-import { describe } from '../describe';
-import { follow, watch } from '../follow';
-import { columns, count, EXIT, note } from '../output';
-
-/** Follows an operation, prints how it stands, and succeeds only if it ends as `wanted`. */
-export async function conclude(cli: Cli, api: ApiClient, id: string, wanted: Status = 'done'): Promise<void> {
-  const operation = await follow(api, id, cli.interactive);
-  cli.print(operation, describe(operation));
-  // The API accepts an abort that cannot undo only in order to revive a terminated workflow.
-  if (wanted === 'aborted' && operation.status === 'done')
-    return note(
-      `The ${operation.kind} was past undoing when its workflow was terminated, so it has been finished.`,
-    );
-  const answers = ANSWERS[operation.status];
-  if (answers) note(`Waiting for an operator: cellwright moves ${answers.join('|')} ${id}`);
-  process.exitCode = answers ? EXIT.waiting : operation.status === wanted ? EXIT.done : EXIT.failed;
-}
+import { describe } from '../describe/operation';
+import { conclude, poll } from '../follow';
+import { columns, count, note } from '../output';
 
 /** The id given, or else that of the only move that `fits`. */
 async function chosen(
@@ -45,18 +25,22 @@ async function chosen(
   );
 }
 
-export function addMoveCommands(cli: Cli): void {
-  cli.program
-    .command('move')
-    .description('move an organization to another cell, and follow the move')
-    .argument('<id>', "the organization's id")
+/** The options that an evacuation passes on to each of its moves. */
+export function withMoveOptions(command: Command): Command {
+  return command
     .requiredOption('--to <cell>', 'the destination')
-    .option('--dry-run', 'check and count, and change nothing')
-    .option('--auto-approve', 'go on to the pause once the copy is verified')
     .option('--carry-jobs', 'carry scheduled, retrying and cron jobs over instead of waiting for them')
     .option('--carry-holds', 'move a held organization, and keep its holds')
     .option('--max-pause <duration>', 'abort if writes have been paused this long', checkedBy(durationSchema))
-    .option('--rate <rows>', 'the most rows to copy in a second', wholeNumber)
+    .option('--rate <rows>', 'the most rows to copy in a second', wholeNumber);
+}
+
+export function addMoveCommands(cli: Cli): void {
+  withMoveOptions(cli.program.command('move'))
+    .description('move an organization to another cell, and follow the move')
+    .argument('<id>', "the organization's id")
+    .option('--dry-run', 'check and count, and change nothing')
+    .option('--auto-approve', 'go on to the pause once the copy is verified')
     .action(async (organizationId: string, { rate, ...options }: { rate?: number }) => {
       const api = await cli.api();
       const { id } = await api.post<Move>('/moves', { organizationId, rowsPerSecond: rate, ...options });
@@ -116,7 +100,7 @@ export function addMoveCommands(cli: Cli): void {
       const api = await cli.api();
       const id = await chosen(api, given, 'limit=1000', (move) => move.sourceCopy === 'kept');
       await api.post(path`/moves/${id}/purge`);
-      for await (const move of watch(api, id)) {
+      for await (const move of poll<Operation>(api, path`/operations/${id}`)) {
         // That one is from a purge that began by itself, just before this one was ordered.
         if (move.error && move.error.code !== 'purge_postponed')
           throw new Refusal(move.error.code, move.error.message);

@@ -3,33 +3,21 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import type { Page } from '../../api/pages';
 import { Refusal } from '../../domain/errors';
-import type { Operation } from '../../domain/operation';
 import type { AuditEvent, Organization } from '../../domain/organization';
-import { isToolingReason, REASONS, STATES } from '../../domain/states';
+import { STATES } from '../../domain/states';
 import { path, type ApiClient } from '../client';
 import { checkedBy, type Cli } from '../context';
+import { describeOrganization } from '../describe/organization';
 import { columns } from '../output';
 import { addEnforcementCommands } from './enforcement';
 import { addErasureCommands } from './erasure';
 import { addIsolationCommand } from './isolation';
-import { conclude } from './moves';
 
 const POLL_MS = 100;
 const PROVISION_MS = 120_000;
 
 function show(cli: Cli, organization: Organization): void {
-  const { id, name, state, cell, isolated, holds, lastError } = organization;
-  const rows = [
-    ['organization', id],
-    ['name', name],
-    ['path', organization.path],
-    ['state', state],
-    ['cell', cell],
-    ['isolated', organization.isolationDesired ? 'desired' : isolated ? 'yes' : 'no'],
-    ['holds', holds?.join(', ')],
-    ['last error', lastError],
-  ];
-  cli.print(organization, columns(rows.filter(([, value]) => value)));
+  cli.print(organization, describeOrganization(organization));
 }
 
 /** Waits out provisioning, if the organization is at that stage. */
@@ -153,27 +141,4 @@ export function addOrganizationCommands(cli: Cli): void {
   addErasureCommands(cli, org);
   addIsolationCommand(cli, org);
   addEnforcementCommands(cli, org);
-
-  cli.program
-    .command('freeze')
-    .description('make an organization read-only, and wait until it is')
-    .argument('<id>')
-    .addOption(
-      new Option('--reason <reason>', 'what the hold is for')
-        .choices(REASONS.filter((reason) => !isToolingReason(reason)))
-        .makeOptionMandatory(),
-    )
-    .action(async (id: string, options: object) => {
-      const api = await cli.api();
-      await conclude(cli, api, (await api.post<Operation>(path`/organizations/${id}/freeze`, options)).id);
-    });
-
-  cli.program
-    .command('thaw')
-    .description('lift a hold; the organization is writable once none is left')
-    .argument('<id>')
-    .addOption(new Option('--reason <reason>', 'which hold, if there are several').choices(REASONS))
-    .action(async (id: string, options: object) => {
-      show(cli, await (await cli.api()).post(path`/organizations/${id}/thaw`, options));
-    });
 }

@@ -1,20 +1,7 @@
 import type { Command } from 'commander';
-import type { Platform, Running } from '../../services/platform';
 import type { Cli } from '../context';
 import { count, EXIT, note } from '../output';
 import type { InferOptions } from '../setup/infer';
-
-const PARTS = {
-  worker: async (platform: Platform): Promise<Running> => {
-    const { Workflows } = await import('../../api/workflows.js');
-    return (await import('../../worker/worker.js')).startWorker(
-      platform,
-      new Workflows(platform.config.temporal),
-    );
-  },
-  api: async (platform: Platform): Promise<Running> =>
-    (await import('../../api/server.js')).startApi(platform),
-};
 
 export function addSetupCommands(cli: Cli): void {
   const { program } = cli;
@@ -117,16 +104,16 @@ export function addSetupCommands(cli: Cli): void {
       }),
     );
 
-  for (const [name, description, parts] of [
-    ['serve', 'run the API and a worker', [PARTS.worker, PARTS.api]],
-    ['api', 'run only the API', [PARTS.api]],
-    ['worker', 'run only a worker', [PARTS.worker]],
+  for (const [name, description] of [
+    ['serve', 'run the API and a worker'],
+    ['api', 'run only the API'],
+    ['worker', 'run only a worker'],
   ] as const) {
     program
       .command(name)
       .description(description)
       .action(() =>
-        cli.withPlatform(async (platform) => (await import('../setup/serve.js')).serve(platform, [...parts])),
+        cli.withPlatform(async (platform) => (await import('../setup/serve.js')).serve(platform, name)),
       );
   }
 }

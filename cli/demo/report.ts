@@ -1,3 +1,4 @@
+import { count } from '../output';
 import type { Tally } from './tally';
 
 export interface Report extends Tally {
@@ -24,24 +25,23 @@ export function failuresOf(report: Report): string[] {
     "neighbours' jobs that never ran": neighbours.jobs.accepted - neighbours.jobs.run,
     "neighbours' errors": neighbours.errors,
   };
-  const failures = Object.entries(counts).flatMap(([what, count]) => (count ? [`${what}: ${count}`] : []));
+  const failures = Object.entries(counts).flatMap(([what, amount]) => (amount ? [`${what}: ${amount}`] : []));
   if (report.writesAfterMove === 0) failures.push('the destination took no write after the move');
   return failures;
 }
 
 export function formatReport(report: Report): string {
   const { writes, jobs, neighbours } = report;
-  const n = (count: number): string => count.toLocaleString('en-US');
   const failures = failuresOf(report);
   return `
-Rows moved          ${n(report.rowsMoved)} in ${(report.moveMs / 1000).toFixed(1)} s
-Write pause         ${n(report.pauseMs)} ms, the longest gap between acknowledged writes
-Writes              ${n(writes.acknowledged)} acknowledged, ${n(writes.found)} found on the destination
-Jobs                ${n(jobs.accepted)} accepted, ${n(jobs.run)} run, ${n(jobs.canceled)} canceled by the freeze
-Failed requests     ${n(report.errors)}, through the router and with no retries by clients
-Neighbours' writes  ${n(neighbours.writes.acknowledged)} acknowledged, ${n(neighbours.writes.found)} found
-Neighbours' jobs    ${n(neighbours.jobs.accepted)} accepted, ${n(neighbours.jobs.run)} run
-Neighbours' errors  ${n(neighbours.errors)}
+Rows moved          ${count(report.rowsMoved)} in ${(report.moveMs / 1000).toFixed(1)} s
+Write pause         ${count(report.pauseMs)} ms, the longest gap between acknowledged writes
+Writes              ${count(writes.acknowledged)} acknowledged, ${count(writes.found)} found on the destination
+Jobs                ${count(jobs.accepted)} accepted, ${count(jobs.run)} run, ${count(jobs.canceled)} canceled by the freeze
+Failed requests     ${count(report.errors)}, through the router and with no retries by clients
+Neighbours' writes  ${count(neighbours.writes.acknowledged)} acknowledged, ${count(neighbours.writes.found)} found
+Neighbours' jobs    ${count(neighbours.jobs.accepted)} accepted, ${count(neighbours.jobs.run)} run
+Neighbours' errors  ${count(neighbours.errors)}
 
 ${failures.map((failure) => `FAILED: ${failure}`).join('\n') || 'Nothing was lost, and no request failed.'}`;
 }

@@ -1,7 +1,7 @@
 import { entangledOrganizations } from '../../db/cell/boundary';
 import { listTenants } from '../../db/cell/tenants';
+import { registerTenants } from '../../db/control/creation';
 import { needingIsolation } from '../../db/control/isolation';
-import { registerTenants } from '../../db/control/organizations';
 import { homedElsewhere } from '../../db/control/topology';
 import { refuseIfAny } from '../../domain/errors';
 import type { Actor } from '../../domain/lifecycle';

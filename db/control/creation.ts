@@ -1,4 +1,6 @@
 import { Refusal } from '../../domain/errors';
+import type { Actor } from '../../domain/lifecycle';
+import { stateNumber } from '../../domain/states';
 import type { Database, Reader, Session } from '../postgres';
 import { BEGIN, getOrganization, type OrganizationRecord } from './organizations';
 import { holdCandidate } from './people/joining';
@@ -38,4 +40,35 @@ export async function addFirstOwner(tx: Session, organizationId: string, userId:
     );
   if (owner.state !== 'active') throw new Refusal('cannot_join', `User ${userId} is ${owner.state}.`);
   await addMember(tx, organizationId, userId, 'owner');
+}
+
+export interface Tenant {
+  id: string;
+  isolated: boolean;
+}
+
+/** Registers those not yet known as active in `cell`, and returns their ids. */
+export async function registerTenants(
+  tx: Session,
+  cell: string,
+  tenants: Tenant[],
+  actor: Actor,
+): Promise<string[]> {
+  const rows = await tx.rows<{ id: string }>(
+    `with tenants as (
+       select * from jsonb_to_recordset($1) t(id text, isolated boolean)
+     ), rechecked as (
+       update control.organizations o set isolated = t.isolated from tenants t, control.routes r
+       where o.id = t.id and t.isolated <> o.isolated and r.organization_id = o.id and r.cell = $2
+     ), added as (
+       insert into control.organizations (id, state, isolated) select id, $3, isolated from tenants
+       on conflict do nothing returning id
+     ), routed as (
+       insert into control.routes (organization_id, cell) select id, $2 from added
+     )
+     insert into control.audit_events (organization_id, event, actor, details)
+     select id, 'adopt', $4, jsonb_build_object('cell', $2::text) from added returning organization_id as id`,
+    [JSON.stringify(tenants), cell, stateNumber('active'), actor],
+  );
+  return rows.map((row) => row.id);
 }

@@ -2,18 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { Refusal } from '../../domain/errors';
 import {
   decisionsExpected,
-  evacuationWorkflowId,
-  MOST_NAMED,
   type Evacuation,
   type EvacuationDecision,
   type EvacuationOptions,
   type EvacuationStatus,
 } from '../../domain/evacuation';
 import type { Actor } from '../../domain/lifecycle';
-import { abortBy, finalStatus, type Failure, type Move } from '../../domain/operation';
+import { abortBy, finalStatus, type Failure } from '../../domain/operation';
 import { one, type Database, type Reader, type Session } from '../postgres';
-import { listEvacuees, showEvacuee, tallyEvacuees } from './evacuees';
-import { evacuationMoves, showOperation } from './operations';
+import { KEEPS_COPY } from './operations';
 import { BEGIN } from './organizations';
 
 export interface EvacuationRecord extends Pick<Evacuation, 'id' | 'status' | 'decisions' | 'remaining'> {
@@ -172,31 +169,7 @@ export function cellContents(
   return one(
     control,
     `select array(select organization_id from control.routes where cell = $1 order by 1) as homed,
-       (select count(*)::int from control.operations where source = $1 and kind = 'move' and outcome = 'committed'
-          and stage = 'synced' and purged_at is null) as "sourceCopies"`,
+       (select count(*)::int from control.operations where source = $1 and ${KEEPS_COPY}) as "sourceCopies"`,
     [cell],
   );
-}
-
-export async function showEvacuation(control: Reader, record: EvacuationRecord): Promise<Evacuation> {
-  const { id, status, options, remaining, decisions } = record;
-  return {
-    id,
-    from: record.source,
-    to: record.destination,
-    status,
-    dryRun: options.move.dryRun,
-    concurrency: options.concurrency,
-    maxFailures: options.maxFailures ?? null,
-    ...(await tallyEvacuees(control, id)),
-    moving: (await evacuationMoves(control, id)).map((move) => showOperation(move) as Move),
-    failed: (await listEvacuees(control, id, { state: 'failed', limit: MOST_NAMED })).map(showEvacuee),
-    skipped: (await listEvacuees(control, id, { state: 'skipped', limit: MOST_NAMED })).map(showEvacuee),
-    remaining,
-    decisions,
-    error: record.trouble ?? record.cause,
-    workflowId: evacuationWorkflowId(id),
-    createdAt: record.createdAt.toISOString(),
-    finishedAt: record.finishedAt?.toISOString() ?? null,
-  };
 }

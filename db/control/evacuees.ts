@@ -6,10 +6,6 @@ export interface EvacueeRecord extends Evacuee {
   position: string;
 }
 
-export function showEvacuee({ position: _position, ...evacuee }: EvacueeRecord): Evacuee {
-  return evacuee;
-}
-
 /** Enlists those of `ids` that live in one of `cells`, or else all that do, and returns their ids. */
 export async function enlist(tx: Session, id: string, cells: string[], ids?: string[]): Promise<string[]> {
   const rows = await tx.rows<{ id: string }>(

@@ -1,4 +1,5 @@
 import type { Database, Reader, Session } from '../postgres';
+import { KEEPS_COPY } from './operations';
 
 // The lock is the transaction's, so it ends with the process and passes through a pooler.
 const BEGIN = `begin isolation level read committed; set local idle_in_transaction_session_timeout = 0;
@@ -24,7 +25,6 @@ export async function fenceUsers(control: Reader): Promise<string[]> {
     union all select format('organization %s has the registry namespace %s; delete it, and wait for its purge.', organization_id, slug)
       from control.registry_claims where not purged
     union all select format('cell %s keeps a copy of organization %s; run cellwright moves purge %s.', source, organization_id, id)
-      from control.operations where kind = 'move' and outcome = 'committed' and purged_at is null
-        and organization_id in (select id from control.organizations)`);
+      from control.operations where ${KEEPS_COPY} and organization_id in (select id from control.organizations)`);
   return rows.map(({ problem }) => problem);
 }

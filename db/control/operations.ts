@@ -3,13 +3,11 @@ import { Refusal } from '../../domain/errors';
 import type { Actor } from '../../domain/lifecycle';
 import {
   finalStatus,
-  workflowIdOf,
   type ErasureOptions,
   type Failure,
   type FreezeOptions,
   type IsolationOptions,
   type MoveOptions,
-  type Operation,
   type OperationKind,
   type OperationRef,
   type Outcome,
@@ -95,10 +93,11 @@ export function unfinishedOperations(control: Reader, organizationId: string): P
   return select(control, 'organization_id = $1 and finished_at is null', [organizationId]);
 }
 
-/** Moves that have left a copy of the organization on their source. */
+/** SQL for whether an operation is a move whose copy is still on its source. A dry run commits too, but never syncs. */
+export const KEEPS_COPY = `kind = 'move' and outcome = 'committed' and stage = 'synced' and purged_at is null`;
+
 export function movesWithCopies(control: Reader, organizationId: string): Promise<MoveRecord[]> {
-  const kept = `kind = 'move' and outcome = 'committed' and stage = 'synced' and purged_at is null`;
-  return select(control, `organization_id = $1 and ${kept}`, [organizationId]);
+  return select(control, `organization_id = $1 and ${KEEPS_COPY}`, [organizationId]);
 }
 
 /** Whether a later move has begun to copy the organization into one of these cells. */
@@ -212,36 +211,4 @@ export async function finishOperation(control: Reader, { id, cause }: OperationR
      where id = $1 and finished_at is null`,
     [id, finalStatus(cause)],
   );
-}
-
-export function showOperation(record: OperationRecord): Operation {
-  const { id, organizationId, status, step, blockers } = record;
-  const common = {
-    id,
-    organizationId,
-    status,
-    step,
-    blockers,
-    error: record.trouble ?? record.cause,
-    workflowId: workflowIdOf(record),
-    createdAt: record.createdAt.toISOString(),
-    finishedAt: record.finishedAt?.toISOString() ?? null,
-  };
-  if (record.kind === 'freeze') return { ...common, kind: 'freeze', reason: record.options.reason };
-
-  if (record.kind === 'isolation') {
-    const { plan = null, obstacles = [] } = record.findings;
-    return { ...common, kind: 'isolation', dryRun: record.options.dryRun, plan, obstacles };
-  }
-
-  const { options, rows, totalRows } = record;
-  if (record.kind === 'erasure') {
-    const { plan = null, obstacles = [], receipt = null } = record.findings;
-    return { ...common, kind: 'erasure', dryRun: options.dryRun, rows, totalRows, plan, obstacles, receipt };
-  }
-
-  const { source: from, destination: to, frozenMs: pauseMs } = record;
-  const moved = record.outcome === 'committed' && !options.dryRun;
-  const sourceCopy = moved ? (record.purged ? 'purged' : 'kept') : null;
-  return { ...common, kind: 'move', from, to, dryRun: options.dryRun, rows, totalRows, pauseMs, sourceCopy };
 }

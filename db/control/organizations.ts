@@ -1,7 +1,8 @@
+import DataLoader from 'dataloader';
 import { Refusal } from '../../domain/errors';
-import { metadataSchema, transition, type Actor, type Lifecycle, type Trigger } from '../../domain/lifecycle';
-import type { Organization } from '../../domain/organization';
-import { stateNamed, stateNumber, type Reason, type State } from '../../domain/states';
+import { describeIssue } from '../../domain/issues';
+import { metadataSchema, transition, type Lifecycle, type Trigger } from '../../domain/lifecycle';
+import { isFrozen, stateNamed, stateNumber, type Reason, type State } from '../../domain/states';
 import type { Database, Reader, Session } from '../postgres';
 import { audit } from './audit';
 
@@ -44,6 +45,18 @@ export async function getOrganization(control: Reader, id: string): Promise<Orga
   throw new Refusal('organization_not_found', `There is no organization ${id}. Has it been adopted?`);
 }
 
+/** Returns a function that tells whether an organization is frozen. Calls that come together share a query. */
+export function freezeReader(control: Reader): (id: string) => Promise<boolean> {
+  async function areFrozen(ids: readonly string[]): Promise<boolean[]> {
+    const query = 'select id, state from control.organizations where id = any ($1)';
+    const rows = await control.rows<{ id: string; state: number }>(query, [ids]);
+    const frozen = new Set(rows.filter(({ state }) => isFrozen(stateNamed(state))).map(({ id }) => id));
+    return ids.map((id) => frozen.has(id));
+  }
+  const loader = new DataLoader(areFrozen, { cache: false, batchScheduleFn: setImmediate });
+  return (id) => loader.load(id);
+}
+
 /** SQL for whether an organization is hidden from all but its owners. */
 export function isDeleted(id: string): string {
   const states = [stateNumber('soft_deleted'), stateNumber('deletion_in_progress')];
@@ -74,23 +87,6 @@ export function listOrganizations(
      and position > $4 order by position limit $5`,
     [cell, state && stateNumber(state), userId, cursor, limit],
   );
-}
-
-/** Its own people learn neither why it is held nor where it lives. */
-export function showOrganization(record: OrganizationRecord, toAdmin: boolean): Organization {
-  const { id, name, path, state, cell, epoch, isolated, holds, metadata, softDeletedAt, createdAt } = record;
-  return {
-    id,
-    name,
-    path,
-    state,
-    ...(toAdmin && { cell, epoch, holds }),
-    isolated,
-    isolationDesired: record.isolationDesired,
-    lastError: toAdmin || state === 'confirmed' ? (metadata.last_error ?? null) : null,
-    softDeletedAt: softDeletedAt && new Date(softDeletedAt).toISOString(),
-    createdAt: createdAt.toISOString(),
-  };
 }
 
 // A worker that stalls while it holds an organization's row must not keep others from it.
@@ -135,18 +131,18 @@ export async function saveError(control: Reader, id: string, message: string): P
 /** The only way a state changes. The audit event commits with it. */
 export async function fire(tx: Session, organization: OrganizationRecord, trigger: Trigger): Promise<void> {
   const { id, state, metadata, softDeletedAt } = transition(organization, trigger, new Date().toISOString());
+  const refuse = (cause: string): never => {
+    throw new Refusal('illegal_transition', `Cannot ${trigger.event} organization ${id}: ${cause}.`);
+  };
+  const [issue] = metadataSchema.safeParse(metadata).error?.issues ?? [];
+  if (issue) refuse(`its state_metadata was edited, or written by a newer version (${describeIssue(issue)})`);
   const saved = await tx.run(
     `update control.organizations
      set state = $3, state_metadata = $4, soft_deleted_at = $5, closing = false, lock_version = lock_version + 1
      where id = $1 and lock_version = $2`,
-    [id, organization.lockVersion, stateNumber(state), metadataSchema.parse(metadata), softDeletedAt],
+    [id, organization.lockVersion, stateNumber(state), metadata, softDeletedAt],
   );
-  if (saved === 0) {
-    throw new Refusal(
-      'illegal_transition',
-      `Cannot ${trigger.event} organization ${id}: another change came first.`,
-    );
-  }
+  if (saved === 0) refuse('another change came first');
   await audit(tx, id, {
     event: trigger.event,
     actor: trigger.actor,
@@ -173,35 +169,4 @@ export async function setReadOnlyMode(tx: Session, id: string, enabled: boolean 
 
 export async function markClosing(tx: Session, id: string): Promise<void> {
   await tx.run('update control.organizations set closing = true where id = $1', [id]);
-}
-
-export interface Tenant {
-  id: string;
-  isolated: boolean;
-}
-
-/** Registers those not yet known as active in `cell`, and returns their ids. */
-export async function registerTenants(
-  tx: Session,
-  cell: string,
-  tenants: Tenant[],
-  actor: Actor,
-): Promise<string[]> {
-  const rows = await tx.rows<{ id: string }>(
-    `with tenants as (
-       select * from jsonb_to_recordset($1) t(id text, isolated boolean)
-     ), rechecked as (
-       update control.organizations o set isolated = t.isolated from tenants t, control.routes r
-       where o.id = t.id and t.isolated <> o.isolated and r.organization_id = o.id and r.cell = $2
-     ), added as (
-       insert into control.organizations (id, state, isolated) select id, $3, isolated from tenants
-       on conflict do nothing returning id
-     ), routed as (
-       insert into control.routes (organization_id, cell) select id, $2 from added
-     )
-     insert into control.audit_events (organization_id, event, actor, details)
-     select id, 'adopt', $4, jsonb_build_object('cell', $2::text) from added returning organization_id as id`,
-    [JSON.stringify(tenants), cell, stateNumber('active'), actor],
-  );
-  return rows.map((row) => row.id);
 }

@@ -149,3 +149,53 @@ test.each([
     retryAfter,
   ]);
 });
+
+test('a freeze shows to those with access, and changes no answer to those without', async () => {
+  const frozen = await addOrganization(deployment);
+  const at = `/v1/organizations/${frozen}`;
+  const [boss, insider] = [
+    await addUser(deployment, frozen, { role: 'owner' }),
+    await addUser(deployment, frozen),
+  ];
+  const addGroup = async (path) =>
+    (await boss.api('POST', `${at}/resources`, { kind: 'group', path })).body.id;
+  const [hidden, joined] = [await addGroup('hidden'), await addGroup('joined')];
+  await boss.api('PUT', `${at}/resources/${joined}/members/${insider.id}`, { role: 'guest' });
+  const seen = ({ status, body, headers }) => [status, body.code, headers.get('x-organization-read-only')];
+  const denials = async () =>
+    (
+      await Promise.all([
+        stranger.api('GET', at),
+        insider.api('PATCH', at, { name: 'mine' }),
+        insider.api('GET', `${at}/resources/${hidden}`),
+        insider.api('PATCH', `${at}/resources/${hidden}`, { name: 'mine' }),
+        insider.api('DELETE', `${at}/resources/${joined}`),
+        insider.api('DELETE', `${at}/resources/${joined}/members/${boss.id}`),
+      ])
+    ).map(seen);
+  const usual = await denials();
+  expect(usual.map(([status]) => status)).toEqual([404, 403, 404, 404, 403, 403]);
+  expect(seen(await insider.api('GET', at))).toEqual([200, undefined, null]);
+
+  await deployment.ok('freeze', frozen, '--reason', 'incident');
+
+  expect(await denials()).toEqual(usual);
+  expect(seen(await insider.api('GET', at))).toEqual([200, undefined, 'true']);
+  expect(seen(await boss.api('DELETE', `${at}/resources/${hidden}`))).toEqual([
+    503,
+    'organization_read_only',
+    'true',
+  ]);
+  expect(seen(await boss.api('GET', `${at}/resources/${hidden}`))).toEqual([200, undefined, 'true']);
+  const { stdout } = await deployment.cli('--json', 'org', 'rename', frozen, '--name', 'new');
+  expect(JSON.parse(stdout).error.code).toBe('organization_read_only');
+  expect(seen(await deployment.api('POST', `${at}/thaw`))).toEqual([200, undefined, null]);
+});
+
+test('an owner whom a move holds up is not told of it', async () => {
+  const moving = await addOrganization(deployment);
+  const boss = await addUser(deployment, moving, { role: 'owner' });
+  await deployment.startMove(moving);
+  const { body } = await boss.api('POST', `/v1/organizations/${moving}/soft-delete`);
+  expect(body).toMatchObject({ status: 409, detail: `Organization ${moving} is busy. Try again later.` });
+});

@@ -4,10 +4,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Client } from '@temporalio/client';
+import getPort from 'get-port';
 import { parse } from 'yaml';
 import { limited } from '../../api/limits';
-import { startLabelled } from '../../api/search-attributes';
 import { Refusal } from '../../domain/errors';
+import { SEARCH_ATTRIBUTES } from '../../domain/labels';
 import { useDeployment } from '../support/deployment';
 import { addOrganization, forge } from '../support/forge';
 import { until } from '../support/servers';
@@ -34,12 +35,18 @@ test('readiness reports a missing worker, and fails only for what this replica n
     status: 200,
     body: { status: 'degraded', problems: expect.arrayContaining(['No worker polls the task queue.']) },
   });
+  const listen = `127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
+  deployment.configure({ worker: { listen } });
   await deployment.start('worker');
   await until(async () => (await deployment.get('/readyz')).status === 'ok');
+  const ofWorker = async (path) => (await fetch(`http://${listen}${path}`)).status;
+  expect(await Promise.all(['/healthz', '/readyz', '/v1/moves'].map(ofWorker))).toEqual([200, 200, 404]);
 
   await deployment.sql('control', 'alter table control.migrations rename to hidden');
   const { body } = await deployment.api('GET', '/readyz');
+  const workerStatus = await ofWorker('/readyz');
   await deployment.sql('control', 'alter table control.hidden rename to migrations');
+  expect(workerStatus).toBe(503);
   expect(body).toMatchObject({ status: 503, detail: expect.stringContaining('cellwright install') });
 });
 
@@ -127,20 +134,60 @@ test('a move can be followed by token name, request id, search attribute, detail
   );
 });
 
-test('a workflow starts without search attributes where the namespace lacks them', async () => {
-  const { connection, workflowService } = await deployment.temporal();
-  const namespace = deployment.prefix;
-  await workflowService.registerNamespace({
-    namespace,
-    workflowExecutionRetentionPeriod: { seconds: 86_400 as never },
-  });
-  const client = new Client({ connection, namespace });
-  await until(() => client.workflow.count().catch(() => false));
-  const freeze = { kind: 'freeze', organizationId: '7', source: 'eu-1', status: 'draining', options: {} };
-  await startLabelled(freeze as never, (labels) =>
-    client.workflow.start('freezeOrganization', { workflowId: 'bare', taskQueue: 'idle', ...labels }),
+test('a search finds every workflow of an organization, and an evacuation by its cells', async () => {
+  const id = await addOrganization(deployment);
+  await deployment.post(`/v1/organizations/${id}/soft-delete`);
+  await deployment.post(`/v1/organizations/${id}/restore`);
+  await deployment.ok('evacuate', 'eu-1', id, '--to', 'eu-2', '--auto-approve', '--rate', '1000');
+  const temporal = await deployment.temporal();
+  const find = (type, where) =>
+    until(async () => {
+      const query = `TaskQueue = '${deployment.prefix}' and WorkflowType = '${type}' and CellwrightCell = 'eu-1' and ${where}`;
+      for await (const { workflowId } of temporal.workflow.list({ query }))
+        return (await temporal.workflow.getHandle(workflowId).describe()).staticSummary();
+      return undefined;
+    });
+  const own = (phase) => `CellwrightOrganization = '${id}' and CellwrightPhase = '${phase}'`;
+  expect(await find('organizationLifecycle', own('done'))).toBe(`\`lifecycle of organization ${id}: eu-1\``);
+  expect(await find('retireSource', own('retiring'))).toBe(
+    `\`source copy of organization ${id}: eu-1 to eu-2\``,
   );
-  expect(await (await client.workflow.getHandle('bare').describe()).staticSummary()).toContain('freeze of');
+  expect(await find('evacuateCell', `CellwrightPhase = 'done'`)).toBe('`evacuation: eu-1 to eu-2`');
+});
+
+describe('where the namespace lacks the search attributes', () => {
+  const bare = useDeployment(forge, 'prepare');
+
+  test('commands, moves and evacuations run without them', async () => {
+    const { connection, workflowService } = await bare.temporal();
+    const namespace = bare.prefix;
+    await workflowService.registerNamespace({
+      namespace,
+      workflowExecutionRetentionPeriod: { seconds: 86_400 as never },
+    });
+    const client = new Client({ connection, namespace });
+    await until(() => client.workflow.count().catch(() => false));
+    bare.configure({ temporal: { ...(bare.config.temporal as object), namespace } });
+    await bare.ok('install');
+    await bare.start('serve');
+    const searchAttributes = Object.values(SEARCH_ATTRIBUTES).map(({ name }) => name);
+    await connection.operatorService.removeSearchAttributes({ namespace, searchAttributes });
+    await until(() =>
+      client.workflow.count(`CellwrightPhase = ''`).then(
+        () => false,
+        () => true,
+      ),
+    );
+
+    const id = await addOrganization(bare);
+    await bare.post(`/v1/organizations/${id}/soft-delete`);
+    await bare.post(`/v1/organizations/${id}/restore`);
+    const { workflowId } = await bare.ok('evacuate', 'eu-1', '--to', 'eu-2', '--auto-approve');
+    expect(await bare.ok('moves', 'purge')).toMatchObject({ sourceCopy: 'purged' });
+    const run = await client.workflow.getHandle(workflowId).describe();
+    expect(run.typedSearchAttributes.get(SEARCH_ATTRIBUTES.phase)).toBeUndefined();
+    expect(await run.staticSummary()).toContain('evacuation');
+  });
 });
 
 test('limits hold back a busy caller and a guessing address, and nobody else', async () => {

@@ -55,6 +55,47 @@ test('a move flooded with signals undoes itself before Temporal would terminate 
   expect(await tryWrite(deployment, 'eu-1', id)).toBe('written');
 });
 
+async function floodUntilRenewed(handle, signal, megabytes) {
+  const { runId } = await handle.describe();
+  for (let sent = 0; sent < megabytes; sent++) await handle.signal(signal, MEGABYTE);
+  // A workflow may learn of its size only with its next message.
+  await until(async () => {
+    await handle.signal(signal);
+    return (await handle.describe()).runId !== runId;
+  });
+}
+
+test('a move flooded after its flip finishes in a new run', async () => {
+  const id = await addOrganization(deployment);
+  await deployment.sql(
+    'control',
+    `alter table control.operations add constraint stuck check (released_at is null) not valid`,
+  );
+  const move = await deployment.reach(
+    await deployment.startMove(id, { autoApprove: true }),
+    ({ error }) => error,
+  );
+  const handle = await handleOf(move.workflowId);
+  await floodUntilRenewed(handle, 'wait', 10);
+  await deployment.sql('control', 'alter table control.operations drop constraint stuck');
+  expect(await handle.result()).toBe('done');
+  expect(await tryWrite(deployment, 'eu-2', id)).toBe('written');
+});
+
+test('an evacuation flooded while it works goes on in a new run', async () => {
+  const id = await addOrganization(deployment);
+  const lock = await deployment.connect('eu-2');
+  await lock.query('begin; lock reactions in exclusive mode');
+  const request = { from: 'eu-1', to: 'eu-2', organizationIds: [id], autoApprove: true };
+  const evacuation = await deployment.post('/v1/evacuations', request);
+  await until(async () => (await deployment.get(`/v1/evacuations/${evacuation.id}`)).counts.moving);
+  const handle = await handleOf(evacuation.workflowId);
+  await floodUntilRenewed(handle, 'approve', 5);
+  await lock.query('rollback');
+  expect(await handle.result()).toBe('done');
+  expect((await deployment.get(`/v1/moves?organizationId=${id}`)).items).toHaveLength(1);
+});
+
 test('a short step that keeps failing stops adding to history, and ends once repaired', async () => {
   const move = await awaitingApproval(await addOrganization(deployment));
   const handle = await handleOf(move.workflowId);
@@ -75,14 +116,7 @@ test('a lifecycle that grows while provisioning fails goes on in a new run', asy
   await deployment.sql('eu-1', `alter table organizations add constraint picky check (name <> 'refused')`);
   const { id } = await create(deployment, { id: '1000', name: 'refused', cell: 'eu-1', confirm: true });
   await until(async () => (await deployment.get(at(id))).lastError);
-  const handle = await handleOf(lifecycleIdOf(deployment, id));
-  const { runId } = await handle.describe();
-  for (let sent = 0; sent < 5; sent++) await handle.signal('created', MEGABYTE);
-  // A workflow may learn of its size only with its next message.
-  await until(async () => {
-    await handle.signal('created');
-    return (await handle.describe()).runId !== runId;
-  });
+  await floodUntilRenewed(await handleOf(lifecycleIdOf(deployment, id)), 'created', 5);
   await deployment.sql('eu-1', 'alter table organizations drop constraint picky');
   await reachState(deployment, id, 'active');
   expect(await tryWrite(deployment, 'eu-1', id)).toBe('written');

@@ -33,7 +33,7 @@ beforeAll(async () => {
     escalation: { webhook: { url: `${url}/page?private`, secret } },
   });
 });
-const scene = useScene(3, { config });
+const scene = useScene(4, { config });
 const { deployment } = scene;
 beforeEach(() => void (answer = () => 204));
 afterAll(() => receiver.close().closeAllConnections());
@@ -130,6 +130,29 @@ test('a failing hook fails an erasure and tells a person, and a retry finishes i
   await deployment.post(`/v1/organizations/${id}/hard-delete`, { withContents: true });
   expect(await deployment.ended(erasure)).toMatchObject({ status: 'done' });
   expect(distinct(id)).toMatchObject([{ type: 'erase', cells: ['eu-1', 'eu-2'] }]);
+});
+
+test('an evacuation tells a person that it awaits approval, and that it has failed', async () => {
+  const id = scene.take();
+  const evacuation = await deployment.post('/v1/evacuations', {
+    from: 'eu-1',
+    to: 'eu-2',
+    organizationIds: [id],
+  });
+  const sent = () => received.map(({ body }) => body).filter((body) => body.evacuation?.id === evacuation.id);
+  await until(() => sent().length);
+  await (await deployment.temporal()).workflow.getHandle(evacuation.workflowId).signal('decided');
+  await deployment.post(`/v1/organizations/${id}/soft-delete`);
+  await deployment.post(`/v1/evacuations/${evacuation.id}/approve`);
+  await until(() => sent().some(({ type }) => type === 'evacuation.failed'));
+  expect(sent()).toMatchObject([
+    {
+      type: 'evacuation.awaiting_approval',
+      decisions: ['approve', 'abort'],
+      evacuation: { counts: { pending: 1 } },
+    },
+    { type: 'evacuation.failed', decisions: [], evacuation: { error: { code: 'evacuation_incomplete' } } },
+  ]);
 });
 
 test('an organization is not active until its stores are provisioned', async () => {

@@ -155,3 +155,12 @@ test('restoring is refused after the deadline', async () => {
   );
   expect((await send(deployment, id, 'restore')).body.detail).toContain('restoreWithin');
 });
+
+test('metadata with an unknown key is refused by name, and the state stays', async () => {
+  const id = await createActive(deployment);
+  const edit = `update control.organizations set state_metadata = state_metadata || '{"odd": 1}' where id = $1`;
+  await deployment.sql('control', edit, [id]);
+  const { status, body } = await send(deployment, id, 'soft-delete');
+  expect([status, body.detail]).toEqual([409, expect.stringMatching(/state_metadata.*"odd"/)]);
+  expect(await deployment.get(at(id))).toMatchObject({ state: 'active', lastError: body.detail });
+});

@@ -58,6 +58,8 @@ test('a missing partition stops only the organization that needs it, and an inst
   expect((await deployment.cli('uninstall')).stderr).toContain('is under way');
   expect(await deployment.ok('moves', 'approve', move.id)).toMatchObject({ status: 'done' });
   await deployment.ok('moves', 'purge', move.id);
+  // It leaves no copy, and so must not hold up the uninstall below.
+  await deployment.ok('move', old, '--to', 'eu-1', '--dry-run');
 });
 
 test('a renamed column and a dropped table need only the map changed', async () => {

@@ -2,7 +2,7 @@ import { audit } from '../../../db/control/audit';
 import { changeOrganization } from '../../../db/control/organizations';
 import type { Session } from '../../../db/postgres';
 import type { Context } from '../../route';
-import { requireWritable } from '../../writable';
+import { requireWritable, rightsBeforeFreeze } from '../../writable';
 
 /** Audits a change in the caller's name. */
 export type Recorder = (event: string, details: Record<string, unknown>) => Promise<void>;
@@ -14,8 +14,10 @@ export function change<T>(context: Context, id: string, work: Work<T>, passesFre
   return changeOrganization(platform.control, id, async (tx, organization) => {
     // Otherwise an owner's request that was under way could undo their own ban or demotion.
     await context.reauthorize(tx);
+    const run = (): Promise<T> => work(tx, (event, details) => audit(tx, id, { event, actor, details }));
+    if (!context.isAdmin) return rightsBeforeFreeze(tx, organization, run);
     if (!passesFreeze) requireWritable(organization);
-    return work(tx, (event, details) => audit(tx, id, { event, actor, details }));
+    return run();
   });
 }
 

@@ -1,6 +1,6 @@
-import { describeBlocker } from '../domain/drain';
-import type { Evacuation, Sample } from '../domain/evacuation';
-import { columns, count } from './output';
+import { describeBlocker } from '../../domain/drain';
+import type { Evacuation, Sample } from '../../domain/evacuation';
+import { columns, count, factSheet, type Fact } from '../output';
 
 export function describeCounts({ counts, dryRun }: Evacuation): string {
   const labels = { moved: dryRun ? 'would move' : 'moved', pending: 'to move' } as Record<string, string>;
@@ -17,7 +17,7 @@ export function describeEvacuation(evacuation: Evacuation): string {
   const left = evacuation.finishedAt && !evacuation.dryRun ? remaining : null;
   const unnamed = counts.failed + counts.skipped - failed.length - skipped.length;
   const obstacles = Object.entries(evacuation.obstacles).map(([kind, amount]) => `${count(amount)} ${kind}`);
-  const facts: [string, string | null | false][] = [
+  const facts: Fact[] = [
     ['evacuation', id],
     ['status', evacuation.dryRun ? `${status} (dry run; nothing was changed)` : status],
     ['cells', `${evacuation.from} to ${evacuation.to}`],
@@ -37,7 +37,7 @@ export function describeEvacuation(evacuation: Evacuation): string {
     ...[...failed, ...skipped].map(({ organizationId, state, why }) => [`  ${organizationId}`, state, why]),
   ];
   return [
-    columns(facts.filter((fact): fact is [string, string] => !!fact[1])),
+    factSheet(facts),
     columns(organizations),
     unnamed > 0 && `  and ${count(unnamed)} more: GET /v1/evacuations/${id}/organizations`,
     evacuation.error?.message,

@@ -1,10 +1,8 @@
-import { describeBlocker } from '../domain/drain';
-import type { Tally } from '../domain/erasure';
-import type { IsolationPlan, Listing } from '../domain/isolation';
-import type { Operation } from '../domain/operation';
-import { columns, count } from './output';
-
-type Fact = [string, string | null | false];
+import { describeBlocker } from '../../domain/drain';
+import type { Tally } from '../../domain/erasure';
+import type { IsolationPlan, Listing } from '../../domain/isolation';
+import type { Operation } from '../../domain/operation';
+import { columns, count, factSheet, type Fact } from '../output';
 
 function listed<Item>(label: string, list: Listing<Item>, show: (item: Item) => string): Fact[] {
   const unnamed = list.count - list.first.length;
@@ -71,8 +69,7 @@ export function describe(operation: Operation): string {
     ...blockers.map((blocker): Fact => ['blocker', describeBlocker(blocker)]),
   ];
   const tally = operation.kind === 'erasure' && (operation.receipt ?? operation.plan);
-  const known = facts.filter((fact): fact is [string, string] => !!fact[1]);
-  return [columns(known), tally && describeTally(tally), error?.message].filter(Boolean).join('\n');
+  return [factSheet(facts), tally && describeTally(tally), error?.message].filter(Boolean).join('\n');
 }
 
 export function describeTally({ cells, rows, jobs, users }: Tally): string {

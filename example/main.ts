@@ -16,7 +16,8 @@ import { pipelineRunner } from './pipelines';
 import { registryRoutes } from './registry';
 import { answerErrors, organizationRoutes } from './routes';
 import { organizationOf } from './scope';
-import { authorize, signInRoutes } from './sign-in';
+import { authorize } from './sessions';
+import { signInRoutes } from './sign-in';
 
 const env = z
   .object({

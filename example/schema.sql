@@ -15,6 +15,8 @@ create table organizations (
   plan_id integer not null default 1 references plans,
   -- A private organization admits only its own users; any other admits everyone.
   private boolean not null default false,
+  -- Its identity provider's key, as PEM, if it has single sign-on.
+  sso_public_key text,
   page_views bigint not null default 0
 );
 
@@ -23,9 +25,12 @@ create table users (
   organization_id bigint not null references organizations,
   name text not null,
   salt text not null,
-  password_hash bytea not null,
+  -- A user has one of these two.
+  password_hash bytea,
+  sso_subject text,
   last_sign_in_at timestamptz,
-  unique (organization_id, name)
+  unique (organization_id, name),
+  unique (organization_id, sso_subject)
 );
 
 create table sessions (

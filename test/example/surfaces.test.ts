@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash, generateKeyPairSync, randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { decodeJwt } from 'jose';
+import { decodeJwt, SignJWT } from 'jose';
 import { writeFence } from '../../db/cell/fence';
 import { Database } from '../../db/postgres';
 import { createSchema, startApplication } from '../../dist/cli/demo/application';
@@ -25,12 +25,17 @@ const ada = { name: 'ada', password: 'correct horse' };
 const object = { oid: createHash('sha256').update('large').digest('hex'), size: 5 };
 
 /** Writes the fence itself, since a real freeze does not stay in its first state. */
-async function fence(state, reason = null as unknown, gates = state === 'read_only' ? ['held'] : []) {
+async function fence(
+  state,
+  reason = null as unknown,
+  gates = state === 'read_only' ? ['held'] : [],
+  residence = 'home',
+) {
   await writeFence(database, {
     organizationId: HELD,
     revision: ++revision,
     epoch: 0,
-    residence: 'home',
+    residence,
     state,
     reason,
     gates,
@@ -52,7 +57,7 @@ async function send(id: string, method: string, path: string, body?: unknown, he
   // A token is random, and so could spell anything.
   expect(
     JSON.stringify([...response.headers].filter(([name]) => name !== 'etag')) +
-      text.replace(/"token":"[^"]*"/, ''),
+      text.replace(/token":"[^"]*"/, ''),
   ).not.toMatch(SECRETS);
   return {
     status: response.status,
@@ -126,6 +131,25 @@ async function expectAll(id: string, calls: Call[], expected: object) {
   }
 }
 
+const newKeys = () => generateKeyPairSync('ec', { namedCurve: 'P-256' });
+const provider = newKeys();
+const form = (path: string, fields: Record<string, string>): Call => [
+  'POST',
+  path,
+  new URLSearchParams(fields).toString(),
+  { 'content-type': 'application/x-www-form-urlencoded' },
+];
+const oauth = (client_id: string, client_secret: string) =>
+  form('oauth/token', { grant_type: 'client_credentials', client_id, client_secret });
+
+async function sso(sub: string, { id = HELD, name = sub, key = provider.privateKey, age = 0 } = {}) {
+  const assertion = await new SignJWT({ sub, name, aud: `organizations/${id}` })
+    .setProtectedHeader({ alg: 'ES256' })
+    .setIssuedAt(Date.now() / 1000 - age)
+    .sign(key);
+  return form('sso/callback', { assertion });
+}
+
 const git = (...args: string[]) =>
   promisify(execFile)('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], {
     env: { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1', GIT_TERMINAL_PROMPT: '0' },
@@ -152,8 +176,11 @@ beforeAll(async () => {
     database: url,
     redis: `${servers.valkey['eu-1']}/10`,
   });
+  await deployment.sql('eu-1', 'update organizations set sso_public_key = $1', [
+    provider.publicKey.export({ type: 'spki', format: 'pem' }),
+  ]);
   for (const id of [HELD, NEIGHBOUR]) {
-    await expectAll(id, [['POST', 'session', ada], upload(id)], { ok: true });
+    await expectAll(id, [['POST', 'session', ada], await sso('grace', { id }), upload(id)], { ok: true });
     await (
       await clone(id)
     )();
@@ -217,6 +244,39 @@ describe.each([
     expect(await sql(session)).toEqual([]);
   });
 
+  test.each([
+    ['an OAuth client', 'access_token', async () => oauth(ada.name, ada.password)],
+    ['a single sign-on user', 'token', () => sso('grace')],
+  ])('%s gets a token, which is no bypass', async (_, field, call) => {
+    const answer = await send(HELD, ...(await call()));
+    expect(answer).toMatchObject({ readOnly: 'true', refusal: null });
+    const token = JSON.parse(answer.text)[field];
+    const headers = { authorization: `Bearer ${token}` };
+    expect(await send(HELD, 'POST', 'projects/1/issues', { title: 'new' }, headers)).toMatchObject(refused);
+    expect(await sql(`select last_used_at from sessions where token_hash = sha256('${token}')`)).toEqual([
+      { last_used_at: expect.any(Date) },
+    ]);
+  });
+
+  test('a first single sign-on is refused, and makes no user', async () => {
+    const name = randomUUID();
+    expect(await send(HELD, ...(await sso(name)))).toMatchObject(refused);
+    expect(await sql(`select from users where name = '${name}'`)).toEqual([]);
+    expect((await send(NEIGHBOUR, ...(await sso(name, { id: NEIGHBOUR })))).status).toBe(201);
+  });
+
+  test('bad credentials learn nothing of the freeze', async () => {
+    const calls: Call[] = [
+      ['POST', 'session', { name: 'grace', password: 'has none' }],
+      oauth(ada.name, 'wrong'),
+      oauth('nobody', 'wrong'),
+      await sso('grace', { key: newKeys().privateKey }),
+      await sso('grace', { id: NEIGHBOUR }),
+      await sso('grace', { age: 3600 }),
+    ];
+    await expectAll(HELD, calls, { status: 401, readOnly: null, refusal: null });
+  });
+
   test('the neighbour notices nothing', () => expectOpen(NEIGHBOUR));
 });
 
@@ -244,6 +304,21 @@ test('a stranger to a private organization learns nothing of its freeze', async 
   await sql('update organizations set private = true where id = 1');
   await fence('read_only', 'legal');
   await expectAll(HELD, [...writes(HELD), ['GET', '']], { status: 401, readOnly: null, refusal: null });
+});
+
+test('single sign-on does not take over a user of the same name', async () => {
+  expect((await send(NEIGHBOUR, ...(await sso('other', { id: NEIGHBOUR, name: ada.name })))).status).toBe(
+    409,
+  );
+});
+
+test('a cell that a private organization has left sends on the callers that it does not know', async () => {
+  await fence('active', null, ['sealed'], 'away');
+  const calls: Call[] = [
+    ['GET', 'issues', undefined, { authorization: 'Bearer issued-by-the-new-cell' }],
+    ['POST', 'session', { name: 'joined since', password: 'secret' }],
+  ];
+  await expectAll(HELD, calls, { status: 503, refusal: 'organization_unavailable' });
 });
 
 test('instance maintenance shows the same banner, and stops sign-in too', async () => {

@@ -2,8 +2,7 @@ import { isFenceError } from '../db/cell/standing';
 import { BRIEFLY_READ_ONLY, type Denial, refusalFor } from '../domain/refusal';
 import type { StandingCache } from './cache';
 import { context, organizationIdOf } from './context';
-import { type JobIdentity, jobFields } from './job-fields';
-import type { Logger } from './logger';
+import { type JobIdentity, jobFields, type Logger } from './logger';
 
 /** The part of a BullMQ job that the guard uses, so that the application brings its own BullMQ. */
 export interface GuardedJob extends JobIdentity {
@@ -43,7 +42,8 @@ export function guardProcessor<Job extends GuardedJob, Result>(
       logger.warn({ ...jobFields(job, id), code }, 'Skipped a cron job');
     };
 
-    const standing = cache.peek(id) ?? (await cache.get(id));
+    // A skipped run is gone for good, so it is never skipped on news from before a thaw.
+    const standing = job.repeatJobKey ? await cache.get(id, 0) : (cache.peek(id) ?? (await cache.get(id)));
     // A cron job is new work, which a drain does not admit.
     const refusal = refusalFor(standing, job.repeatJobKey ? 'write' : 'job');
     // A cell that does not answer is no reason to miss a run.

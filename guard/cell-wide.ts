@@ -3,8 +3,7 @@ import { isActive, organizationIds, type Root } from '../db/cell/active';
 import { type Link, LooseKeyStore, type LooseKeys } from '../db/cell/loose-keys';
 import { isFenceError } from '../db/cell/standing';
 import { context } from './context';
-import { type JobIdentity, jobFields } from './job-fields';
-import type { Logger } from './logger';
+import { type JobIdentity, jobFields, type Logger } from './logger';
 
 /** Work that belongs to no one organization. `job` names it in the log. */
 export interface CellWideWork {

@@ -91,6 +91,15 @@ test('a job that meets the database fence is parked, and comes back by itself', 
   expect(parked).toHaveLength(1);
 });
 
+test('a cron job is not skipped on a standing cached before the thaw', async () => {
+  const guard = createGuard({ pool: cell.pool, logger: { warn() {} } });
+  await cell.set('thawed', { state: 'read_only', reason: 'legal' });
+  expect(await guard.check('thawed', 'write')).not.toBeNull();
+  await cell.write('thawed', {});
+  const job = { name: 'digest', repeatJobKey: 'digest', data: { meta: { organizationId: 'thawed' } } };
+  expect(await guard.processor(async () => 'ran')(job as never)).toBe('ran');
+});
+
 test('any other error fails the job as usual', async () => {
   work = () => cell.pool.query('select 1 / 0');
   expect((await finished(await enqueue('1'))).failedReason).toBe('division by zero');

@@ -38,7 +38,8 @@ module Cellwright
   class Client
     def call(_class, job, _queue, pool)
       first = job["args"].first
-      id = job["cron"] && first.is_a?(Hash) ? first["organization_id"] : Cellwright.organization_id
+      id = first["organization_id"] || first[:organization_id] if job["cron"] && first.is_a?(Hash)
+      id ||= Cellwright.organization_id
       # A job that comes due passes through here again, and keeps its organization.
       job[KEY] ||= id if id
       Cellwright.write(*Cellwright.note_due(job, job["at"]), pool: pool) if job[KEY] && job["at"]
@@ -83,13 +84,14 @@ module Cellwright
 
     def park(job)
       at = Time.now.to_f + PARK_SECONDS
-      Cellwright.write(*Cellwright.note_due(job, at), ["ZADD", "schedule", at.to_s, job_text || Sidekiq.dump_json(job)])
+      Cellwright.write(*Cellwright.note_due(job, at), ["ZADD", "schedule", at.to_s, text_of(job)])
       log("Parked a job", job)
     end
 
-    # As it was fetched: a job that ran halfway may have changed its arguments.
-    def job_text
-      Thread.current[:cellwright_job]
+    # As it was fetched: a job that ran halfway may have changed its arguments. One run inline was never fetched.
+    def text_of(job)
+      fetched = Thread.current[:cellwright_job]
+      fetched && Sidekiq.load_json(fetched)["jid"] == job["jid"] ? fetched : Sidekiq.dump_json(job)
     end
 
     def log(message, job)

@@ -46,6 +46,19 @@ class TickWorker
   include Sidekiq::Worker
 
   def perform(id)
-    CronWorker.perform_async("organization_id" => id)
+    CronWorker.perform_async(organization_id: id)
   end
+end
+
+class SweepWorker
+  include Sidekiq::Worker
+
+  def perform(id)
+    Cellwright.with_organization(id) { WriteWorker.perform_inline("inline") }
+  end
+end
+
+# Sidekiq 6.4 runs a job inline with this method of Rails.
+class String
+  def constantize = Object.const_get(self)
 end

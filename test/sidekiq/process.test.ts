@@ -67,6 +67,15 @@ if (!hasSidekiq)
     expect(await redis.exists('started', 'cron runs', 'retry')).toBe(0);
   });
 
+  test('a job run inline is parked as itself, not as the job around it', async () => {
+    const { redis, id, push } = await withMiddleware();
+    await deployment.ok('freeze', id, '--reason', 'billing');
+    await push(job(undefined, { class: 'SweepWorker', args: [id] }));
+
+    const parked = await until(async () => (await redis.zrange('schedule', '0', '-1'))[0]);
+    expect(JSON.parse(parked)).toMatchObject({ class: 'WriteWorker', 'meta.organization_id': id });
+  });
+
   test('a job that meets the fence halfway is parked, and uses no retry', async () => {
     const { redis, sidekiq, id, hold, release } = await withMiddleware();
     await hold('write');

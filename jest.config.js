@@ -1,5 +1,5 @@
 // Jest cannot require() an ES module as Node does, so these are compiled along with our own code.
-const esmOnly = ['get-port', 'jose', 'p-map'];
+const esmOnly = ['get-port', 'jose', 'p-limit', 'p-map', 'yocto-queue'];
 
 /** @type {import('jest').Config} */
 module.exports = {

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { cancelLiveCi } from '../db/cell/ci';
 import { auditOperation } from '../db/control/operations';
 import { getOrganization } from '../db/control/organizations';
-import type { Blocker, BlockerKind } from '../domain/blockers';
+import { isAmong, type Blocker, type BlockerKind } from '../domain/blockers';
 import { LATER_KINDS, WAITING_KINDS } from '../domain/drain';
 import { SYSTEM } from '../domain/lifecycle';
 import { hasReached, type Wait } from '../domain/operation';
@@ -47,8 +47,7 @@ export async function drainJobs(attempt: Attempt, { patienceMs, waived }: Wait):
   const readiness = readinessOf(attempt, platform.cell(cell));
   // A waiting job that could not be lifted is part of a flow that is running, and shares its fate.
   const isCutOff = ({ kind }: Blocker): boolean =>
-    waived.includes(kind) &&
-    (waived.includes('running') || !WAITING_KINDS.some((waiting) => waiting === kind));
+    waived.includes(kind) && (waived.includes('running') || !isAmong(kind, WAITING_KINDS));
   let cutOff: Blocker[] = [];
   const holding = (found: Blocker[]): Blocker[] => found.filter((blocker) => !isCutOff(blocker));
   const read = async (): Promise<Blocker[]> => {

@@ -31,6 +31,10 @@ export const blockerSchema = z.object({
 export type Blocker = z.infer<typeof blockerSchema>;
 export type BlockerKind = Blocker['kind'];
 
+export function isAmong(kind: string, kinds: readonly BlockerKind[]): boolean {
+  return (kinds as readonly string[]).includes(kind);
+}
+
 /** How many blockers of one kind a reading names. The rest are only counted. */
 export const NAMED_PER_KIND = 20;
 

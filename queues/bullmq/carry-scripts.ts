@@ -17,6 +17,8 @@ export interface Member {
   unsuccessful: Record<string, string>;
   /** How much longer it holds its deduplication id, if it does; -1 for as long as it lives. */
   deduplicatesMs?: number;
+  /** A duplicate that came while it ran, with keepLastIfActive. It becomes a job when this one finishes. */
+  duplicate?: Record<string, string>;
 }
 
 const MARKERS = `${WRITES}
@@ -87,6 +89,9 @@ local function bundleOf(jobQueue, jobId)
       local deduplication = member.fields.deid and keyOf(queue, 'de:' .. member.fields.deid)
       if deduplication and call('GET', deduplication) == id then
         member.deduplicatesMs = call('PTTL', deduplication)
+        member.duplicate = absorbPairs(call('HGETALL', keyOf(queue, 'dn:' .. member.fields.deid)))
+        -- That duplicate belongs to a flow of its own.
+        if member.duplicate.pk then return nil end
       end
       table.insert(members, member)
       for _, child in ipairs(children) do table.insert(pending, child) end
@@ -132,6 +137,7 @@ end
 mark('remove', 1)
 for _, member in ipairs(members) do
   discard(member.queue, member.id, member.state)
+  if member.duplicate then call('UNLINK', keyOf(member.queue, 'dn:' .. member.fields.deid)) end
 end
 return 1
 `;
@@ -154,11 +160,12 @@ local function store(key, member)
   for child, result in pairs(member.processed) do call('HSET', key .. ':processed', child, result) end
   for child, reason in pairs(member.failed) do call('HSET', key .. ':failed', child, reason) end
   for child, time in pairs(member.unsuccessful) do call('ZADD', key .. ':unsuccessful', time, child) end
-  if member.deduplicatesMs then
-    local deduplication = keyOf(member.queue, 'de:' .. member.fields.deid)
-    if call('SET', deduplication, member.id, 'NX') and member.deduplicatesMs >= 0 then
-      call('PEXPIRE', deduplication, member.deduplicatesMs)
-    end
+  local deduplication = member.deduplicatesMs and keyOf(member.queue, 'de:' .. member.fields.deid)
+  if not (deduplication and call('SET', deduplication, member.id, 'NX')) then return end
+  if member.deduplicatesMs >= 0 then call('PEXPIRE', deduplication, member.deduplicatesMs) end
+  for name, value in pairs(member.duplicate or {}) do
+    -- BullMQ would write it over whichever job has that id here. Without one, it takes the queue's next.
+    if name ~= 'jid' then call('HSET', keyOf(member.queue, 'dn:' .. member.fields.deid), name, value) end
   end
 end
 

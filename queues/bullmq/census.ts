@@ -1,11 +1,14 @@
-import type { BullmqConfig } from '../../domain/config';
-import { idAt } from '../payload';
-import { escapeGlob, type RedisConnection } from '../redis';
+import pLimit from 'p-limit';
 import type { SeenJob } from '../tally';
 import type { QueueDirectory } from './directory';
 import type { State } from './layout';
-import { BATCH, FOLLOW, nextPageSize, RECHECK, SCAN } from './read-scripts';
-import type { Candidate, Followed, Rechecked, Scanned } from './read-scripts';
+import { BATCH, type Candidate, FOLLOW, type Followed, RECHECK, type Rechecked, SCAN } from './read-scripts';
+import type { Search } from './search';
+
+interface Entry extends SeenJob {
+  state: State;
+  parentKey: string | null;
+}
 
 const KINDS: Record<State, SeenJob['kind']> = {
   wait: 'queued',
@@ -16,6 +19,7 @@ const KINDS: Record<State, SeenJob['kind']> = {
   repeat: 'cron',
   failed: 'dead',
 };
+const UNDER_WAY: State[] = ['wait', 'prioritized', 'active'];
 
 /** A delayed job's score is its due time, shifted to make room for a sequence number. */
 const SCORES_PER_MS = 0x1000;
@@ -30,24 +34,20 @@ const MAX_FOLLOWS = 5000;
  * those and at the jobs that the queues' event streams name.
  */
 export class Census {
-  private readonly jobs = new Map<string, SeenJob>();
+  private readonly jobs = new Map<string, Entry>();
   /** The last event seen in each queue; empty if there is none. */
   private readonly positions = new Map<string, string>();
   private readonly unscanned = new Set<string>();
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(
-    private readonly redis: RedisConnection,
+    private readonly search: Search,
     private readonly directory: QueueDirectory,
-    private readonly config: BullmqConfig,
-    private readonly organizationId: string,
   ) {}
 
   /** Every job that was unfinished at one instant of the call. */
   take(): Promise<SeenJob[]> {
-    const taken = this.turn.then(() => this.update());
-    this.turn = taken.catch(() => undefined);
-    return taken;
+    return this.inTurn(() => this.update());
   }
 
   /**
@@ -69,7 +69,7 @@ export class Census {
         await this.scan();
       }
     } while (await this.discover());
-    return [...this.jobs.values()];
+    return this.withParentsPlaced();
   }
 
   /** True if there are new queues. */
@@ -85,7 +85,7 @@ export class Census {
     const known = [...this.jobs.values()].filter(({ kind }) => kind !== 'dead' || ++dead <= DEAD_RECHECKS);
     for (let start = 0; start < known.length;) {
       const jobs = known.slice(start, start + BATCH).map(({ queue, id }) => [queue, id] as const);
-      const [candidates, checked] = await this.run<Rechecked>(RECHECK, { jobs });
+      const [candidates, checked] = await this.search.run<Rechecked>(RECHECK, { jobs });
       this.record(candidates, jobs.slice(0, checked));
       start += checked;
     }
@@ -93,7 +93,7 @@ export class Census {
 
   private async follow(): Promise<void> {
     for (let round = 0; round < MAX_FOLLOWS; round++) {
-      const [candidates, touched, positions, unscanned, caughtUp] = await this.run<Followed>(FOLLOW, {
+      const [candidates, touched, positions, unscanned, caughtUp] = await this.search.run<Followed>(FOLLOW, {
         positions: [...this.positions],
       });
       this.record(candidates, touched);
@@ -101,57 +101,64 @@ export class Census {
       for (const queue of unscanned) this.unscanned.add(queue);
       if (caughtUp) return;
     }
-    throw new Error(`BullMQ's queues under ${this.config.prefix} change faster than they can be read`);
+    throw new Error(`BullMQ's queues under ${this.search.config.prefix} change faster than they can be read`);
   }
 
   private async scan(): Promise<void> {
     const queues = [...this.unscanned];
-    const match = `${escapeGlob(this.config.prefix)}:*`;
     this.unscanned.clear();
     try {
-      let cursor = '0';
-      let count = 20;
-      do {
-        const [candidates, next, spent] = await this.run<Scanned>(SCAN, { queues, match, cursor, count });
+      for await (const candidates of this.search.pages<Candidate>(SCAN, queues)) {
         this.record(candidates);
-        cursor = next;
-        count = nextPageSize(count, spent);
         // Keeping up meanwhile stops a busy queue from trimming events that we have not seen.
         await this.follow();
-      } while (cursor !== '0');
+      }
     } catch (error) {
       for (const queue of queues) this.unscanned.add(queue);
       throw error;
     }
   }
 
-  private run<T>(script: string, input: object): Promise<T> {
-    const { prefix, organizationAt } = this.config;
-    const path = organizationAt.split('.');
-    return this.redis.script<T>(script, { ...input, prefix, path, organizationId: this.organizationId });
+  /**
+   * A parent is as good as queued while a descendant is queued or running. One that waits only for delayed or
+   * failed children may wait for ever, and so counts as scheduled.
+   */
+  private withParentsPlaced(): SeenJob[] {
+    const near = new Set([...this.jobs.values()].filter(({ state }) => UNDER_WAY.includes(state)));
+    for (const { parentKey } of near) {
+      const parent = parentKey && this.jobs.get(parentKey);
+      if (parent && parent.state === 'waiting-children') near.add(parent);
+    }
+    return [...this.jobs.values()].map((job) =>
+      job.kind === 'queued' && !near.has(job) ? { ...job, kind: 'scheduled' } : job,
+    );
+  }
+
+  private keyOf(queue: string, id: string): string {
+    return `${this.search.config.prefix}:${queue}:${id}`;
   }
 
   /** Replaces what was known of the jobs looked at with what was found. */
   private record(candidates: Candidate[], lookedAt: (readonly [string, string])[] = []): void {
-    for (const [queue, id] of lookedAt) this.jobs.delete(`${queue}:${id}`);
+    for (const [queue, id] of lookedAt) this.jobs.delete(this.keyOf(queue, id));
     for (const candidate of candidates) {
       const job = this.judge(candidate);
-      if (job) this.jobs.set(`${job.queue}:${job.id}`, job);
+      if (job) this.jobs.set(this.keyOf(job.queue, job.id), job);
     }
   }
 
-  private judge([queue, id, state, score, worker, data, timestamp, attempts]: Candidate):
-    SeenJob | undefined {
-    const { organizationAt, cellWide } = this.config;
-    const owner = idAt(data, organizationAt);
+  private judge(candidate: Candidate): Entry | undefined {
+    const [queue, id, state, score, worker, data, timestamp, attempts, parentKey] = candidate;
+    const { cellWide } = this.search.config;
+    const owner = this.search.ownerOf(data);
     let kind = state === 'delayed' && Number(attempts) > 0 ? 'retrying' : KINDS[state];
     if (owner === undefined) {
       if (kind === 'dead' || cellWide.includes(queue) || cellWide.includes(worker)) return undefined;
       kind = 'unattributed';
-    } else if (owner !== this.organizationId) {
+    } else if (owner !== this.search.organizationId) {
       return undefined;
     }
-    const job: SeenJob = { kind, queue, worker, id };
+    const job: Entry = { kind, queue, worker, id, state, parentKey };
     if (timestamp) job.createdAt = Number(timestamp);
     if (state === 'delayed') job.dueAt = Math.floor(Number(score) / SCORES_PER_MS);
     if (state === 'repeat') job.dueAt = Number(score);

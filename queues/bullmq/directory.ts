@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { escapeGlob, RedisConnection, RedisError, type RedisServer } from '../redis';
+import { escapeGlob, type RedisConnection, RedisError } from '../redis';
 
 /** Tracking costs Redis a message for every write, so it stops when nobody is reading. */
 const IDLE_MS = 5 * 60_000;
@@ -17,11 +17,9 @@ export class QueueDirectory {
 
   constructor(
     private readonly redis: RedisConnection,
-    cell: string,
-    server: RedisServer,
     private readonly prefix: string,
   ) {
-    this.announcements = new RedisConnection(cell, server);
+    this.announcements = redis.another();
   }
 
   /** Includes every queue that existed when the call began. */
@@ -83,11 +81,6 @@ export class QueueDirectory {
   private async walk(): Promise<void> {
     const match = `${escapeGlob(this.prefix)}:*:meta`;
     await this.redis.use(async (client) => {
-      // One node of a cluster, or a replica, would look drained while jobs wait elsewhere.
-      const hello = (await client.call('HELLO', 2)) as unknown[];
-      if (hello.includes('cluster') || hello.includes('replica')) {
-        throw new Error('it is a replica or part of a cluster; name a standalone primary');
-      }
       for await (const keys of client.scanStream({ match, count: 5000 }) as AsyncIterable<string[]>) {
         for (const key of keys) this.note(key);
       }

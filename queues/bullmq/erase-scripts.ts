@@ -1,22 +1,17 @@
 import { WRITES } from './layout';
-import { INSPECT } from './read-scripts';
+import { EACH_IN_PAGE, FILTER } from './read-scripts';
 
 /** The keys in one page of the hashes of `queues` that may be the organization's, in any state. */
-export const FIND = `${INSPECT}
-local wanted = {}
-for _, queue in ipairs(input.queues) do wanted[queue] = true end
-local page = call('SCAN', input.cursor, 'MATCH', input.match, 'COUNT', input.count)
-for _, key in ipairs(page[2]) do
-  local data = wanted[split(key) or ''] and redis.pcall('HGET', key, 'data')
+export const FIND = `${FILTER}
+local function inspect(queue, id)
+  local data = redis.pcall('HGET', keyOf(queue, id), 'data')
   spent = spent + 1
-  if type(data) == 'string' then
-    spent = spent + #data / 2048
-    if not belongsToAnother(data) then table.insert(candidates, { key, data }) end
-  end
+  if type(data) ~= 'string' then return end
+  spent = spent + #data / 2048
+  if not belongsToAnother(data) then table.insert(candidates, { keyOf(queue, id), data }) end
 end
-return { candidates, page[1], math.ceil(spent) }
-`;
-export type Found = [candidates: [key: string, data: string][], cursor: string, spent: number];
+${EACH_IN_PAGE}`;
+export type Found = [key: string, data: string];
 
 const DESCRIPTION = `${WRITES}
 local function describe(key)

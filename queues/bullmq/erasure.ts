@@ -1,8 +1,14 @@
-import type { BullmqConfig } from '../../domain/config';
-import { idAt } from '../payload';
-import { escapeGlob, type RedisConnection } from '../redis';
 import { DESCRIBE, type Described, ERASE, FIND, type Found, type Outcome } from './erase-scripts';
-import { BATCH, nextPageSize } from './read-scripts';
+import { BATCH } from './read-scripts';
+import type { Search } from './search';
+
+interface Job {
+  digest: string;
+  owner?: string;
+  parent: string | null;
+  dependents: string[];
+  hasChildren: boolean;
+}
 
 /** Where a job lists its children, how to page through that, and how many entries a child takes. */
 const CHILDREN = [
@@ -19,33 +25,19 @@ export class Erasure {
   private firstHeld?: string;
 
   constructor(
-    private readonly redis: RedisConnection,
-    private readonly config: BullmqConfig,
-    private readonly organizationId: string,
+    private readonly search: Search,
     private readonly dryRun: boolean,
   ) {}
 
   async run(queues: string[]): Promise<number> {
-    const { prefix, organizationAt } = this.config;
-    const { organizationId } = this;
-    const search = {
-      queues,
-      match: `${escapeGlob(prefix)}:*`,
-      path: organizationAt.split('.'),
-      organizationId,
-    };
-    let cursor = '0';
-    let count = 20;
-    do {
-      const [candidates, next, spent] = await this.script<Found>(FIND, { ...search, cursor, count });
-      for (const [key, data] of candidates) {
-        if (this.ownerOf(data) !== organizationId) continue;
+    const { organizationId } = this.search;
+    for await (const page of this.search.pages<Found>(FIND, queues)) {
+      for (const [key, data] of page) {
+        if (this.search.ownerOf(data) !== organizationId) continue;
         const job = await this.describe(key);
-        if (job && this.ownerOf(job[1]) === organizationId) await this.erase(key, job);
+        if (job?.owner === organizationId) await this.erase(key, job);
       }
-      cursor = next;
-      count = nextPageSize(count, spent);
-    } while (cursor !== '0');
+    }
     if (this.held > 0) {
       throw new Error(
         `Jobs that are not organization ${organizationId}'s depend on ${this.held} of its BullMQ jobs, ` +
@@ -56,17 +48,16 @@ export class Erasure {
   }
 
   /** False if the job stays. */
-  private async erase(key: string, job: Described): Promise<boolean> {
-    const [digest, , , dependents, hasChildren] = job;
-    if (await this.othersDependOn(job)) {
+  private async erase(key: string, { digest, dependents, hasChildren }: Job): Promise<boolean> {
+    if (await this.othersAmong(dependents)) {
       this.held++;
       this.firstHeld ??= key;
       return false;
     }
     // Children first: without their parent, nothing would tell a later pass whose they are.
     if (hasChildren && !(await this.eraseUnnamedChildren(key))) return false;
-    const { dryRun } = this;
-    const outcome = await this.script<Outcome>(ERASE, { key, digest, dependents: dependents.length, dryRun });
+    const input = { key, digest, dependents: dependents.length, dryRun: this.dryRun };
+    const outcome = await this.search.run<Outcome>(ERASE, input);
     if (outcome === 'erased') this.erased++;
     return outcome !== 'stays';
   }
@@ -75,9 +66,8 @@ export class Erasure {
   private async eraseUnnamedChildren(parent: string): Promise<boolean> {
     let all = true;
     for await (const key of this.childrenOf(parent)) {
-      if (!key.startsWith(`${this.config.prefix}:`)) continue;
       const child = await this.describe(key);
-      if (child?.[2] !== parent || this.ownerOf(child[1]) !== undefined) continue;
+      if (child?.parent !== parent || child.owner !== undefined) continue;
       if (!(await this.erase(key, child))) all = false;
     }
     return all;
@@ -87,7 +77,7 @@ export class Erasure {
     for (const [suffix, scan, width] of CHILDREN) {
       let cursor = '0';
       do {
-        const [next, entries] = await this.redis.use((client) =>
+        const [next, entries] = await this.search.redis.use((client) =>
           client[scan](`${parent}:${suffix}`, cursor, 'COUNT', BATCH),
         );
         yield* entries.filter((_, index) => index % width === 0);
@@ -96,25 +86,24 @@ export class Erasure {
     }
   }
 
-  /** Whether anything that will stay waits for this job, directly or through others. */
-  private async othersDependOn([, , , dependents]: Described): Promise<boolean> {
+  /** Whether anything that will stay is among a job's dependents, or among theirs. */
+  private async othersAmong(dependents: string[]): Promise<boolean> {
     const keys = new Set(dependents);
     for (const key of keys) {
       const dependent = await this.describe(key);
       // A scheduler with no data has no description, and is nobody's.
-      if (!dependent || !key.startsWith(`${this.config.prefix}:`)) return true;
-      if ((await this.inheritedOwnerOf(dependent)) !== this.organizationId) return true;
-      for (const next of dependent[3]) keys.add(next);
+      if (!dependent) return true;
+      if ((await this.inheritedOwnerOf(dependent)) !== this.search.organizationId) return true;
+      for (const next of dependent.dependents) keys.add(next);
     }
     return false;
   }
 
   /** The organization that a job names or, failing that, its nearest ancestor does. */
-  private async inheritedOwnerOf(start: Described): Promise<string | undefined> {
+  private async inheritedOwnerOf(start: Job): Promise<string | undefined> {
     const seen = new Set<string>();
-    for (let job: Described | null = start; job;) {
-      const [, data, parent]: Described = job;
-      const owner = this.ownerOf(data);
+    for (let job: Job | undefined = start; job;) {
+      const { owner, parent }: Job = job;
       if (owner !== undefined || !parent || seen.has(parent)) return owner;
       seen.add(parent);
       job = await this.describe(parent);
@@ -122,15 +111,12 @@ export class Erasure {
     return undefined;
   }
 
-  private ownerOf(data: string): string | undefined {
-    return idAt(data, this.config.organizationAt);
-  }
-
-  private describe(key: string): Promise<Described | null> {
-    return this.script(DESCRIBE, { key });
-  }
-
-  private script<T>(source: string, input: object): Promise<T> {
-    return this.redis.script<T>(source, { ...input, prefix: this.config.prefix });
+  /** Nothing if the job is gone, or is under another prefix. */
+  private async describe(key: string): Promise<Job | undefined> {
+    if (!key.startsWith(`${this.search.config.prefix}:`)) return undefined;
+    const described = await this.search.run<Described | null>(DESCRIBE, { key });
+    if (!described) return undefined;
+    const [digest, data, parent, dependents, hasChildren] = described;
+    return { digest, owner: this.search.ownerOf(data), parent, dependents, hasChildren: hasChildren > 0 };
   }
 }

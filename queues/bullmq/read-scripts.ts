@@ -13,10 +13,11 @@ export type Candidate = [
   data: string,
   timestamp: string | null,
   attemptsMade: string | null,
+  parentKey: string | null,
 ];
 
 /** Takes `organizationId`, and the `path` to it in a job's data. */
-export const INSPECT = `${LAYOUT}
+export const FILTER = `${LAYOUT}
 local BATCH = ${BATCH}
 local candidates = {}
 local spent = 0
@@ -32,12 +33,14 @@ local function belongsToAnother(data)
   if type(value) == 'number' then return value ~= tonumber(input.organizationId) end
   return type(value) == 'string' and value ~= '' and value ~= input.organizationId
 end
+`;
 
+const INSPECT = `${FILTER}
 -- Adds the job to the candidates if it may matter. Returns the name of its scheduler, if it has one.
 local function inspect(queue, id)
   spent = spent + 1
-  local fields = redis.pcall('HMGET', keyOf(queue, id), 'name', 'data', 'timestamp', 'atm', 'rjk', 'returnvalue')
-  local name, data, timestamp, attemptsMade, scheduler, result = unpack(fields)
+  local name, data, timestamp, attemptsMade, parent, scheduler, result = unpack(
+    redis.pcall('HMGET', keyOf(queue, id), 'name', 'data', 'timestamp', 'atm', 'parentKey', 'rjk', 'returnvalue'))
   if not (name or data) then return nil end
   data = data or '{}'
   spent = spent + (#data + #(result or '')) / 2048
@@ -46,7 +49,7 @@ local function inspect(queue, id)
   local countedAsScheduler = state == 'delayed' and scheduler and nextJobOf(queue, scheduler) == id
     and data == (call('HGET', keyOf(queue, 'repeat:' .. scheduler), 'data') or '{}')
   if state and not countedAsScheduler then
-    table.insert(candidates, { queue, id, state, score, name or '', data, timestamp, attemptsMade })
+    table.insert(candidates, { queue, id, state, score, name or '', data, timestamp, attemptsMade, parent })
   end
   return scheduler
 end
@@ -63,8 +66,8 @@ return { candidates, checked }
 `;
 export type Rechecked = [candidates: Candidate[], checked: number];
 
-/** Looks at one page of the hashes of `queues`. A job keeps its key in every state, so none slips past. */
-export const SCAN = `${INSPECT}
+/** Ends a script that calls its `inspect` on one page of the keys of `queues`. */
+export const EACH_IN_PAGE = `
 local wanted = {}
 for _, queue in ipairs(input.queues) do wanted[queue] = true end
 local page = call('SCAN', input.cursor, 'MATCH', input.match, 'COUNT', input.count)
@@ -74,7 +77,9 @@ for _, key in ipairs(page[2]) do
 end
 return { candidates, page[1], math.ceil(spent) }
 `;
-export type Scanned = [candidates: Candidate[], cursor: string, spent: number];
+
+/** A job keeps its key in every state, so none slips past a scan. */
+export const SCAN = INSPECT + EACH_IN_PAGE;
 
 /**
  * Looks at the jobs that each queue's events name after its entry in `positions`. Where that event is gone,
@@ -146,8 +151,3 @@ export type Followed = [
   unscanned: string[],
   caughtUp: 0 | 1,
 ];
-
-/** The size of the next page of a scan, given what the last one cost. Large payloads make for small pages. */
-export function nextPageSize(count: number, spent: number): number {
-  return Math.min(Math.ceil((count * BATCH) / (spent + 1)), 2 * count, 4 * BATCH);
-}

@@ -1,4 +1,4 @@
-import type { JobKind } from '../../domain/blockers';
+import { isAmong, type JobKind } from '../../domain/blockers';
 import type { BullmqConfig } from '../../domain/config';
 import { idAt } from '../payload';
 import { RedisConnection } from '../redis';
@@ -9,6 +9,7 @@ import { ENQUEUE, EXPORT, type Exported, type Member, REMOVE, type Taken } from 
 import { Census } from './census';
 import { QueueDirectory } from './directory';
 import { Erasure } from './erasure';
+import { Search } from './search';
 
 const byNumber = new Intl.Collator('en', { numeric: true });
 
@@ -22,14 +23,15 @@ export class BullmqStore implements JobStore {
     private readonly config: BullmqConfig,
   ) {
     this.redis = new RedisConnection(cell, config);
-    this.directory = new QueueDirectory(this.redis, cell, config, config.prefix);
+    this.directory = new QueueDirectory(this.redis, config.prefix);
   }
 
   watch(organizationId: string): JobWatch {
-    const census = new Census(this.redis, this.directory, this.config, organizationId);
+    const search = new Search(this.redis, this.config, organizationId);
+    const census = new Census(search, this.directory);
     return {
       read: async () => tally(await census.take()),
-      export: (kinds) => this.export(census, organizationId, kinds),
+      export: (kinds) => this.export(search, census, kinds),
     };
   }
 
@@ -63,7 +65,8 @@ export class BullmqStore implements JobStore {
   }
 
   async erase(organizationId: string, { dryRun } = { dryRun: false }): Promise<number> {
-    return new Erasure(this.redis, this.config, organizationId, dryRun).run(await this.directory.list());
+    const search = new Search(this.redis, this.config, organizationId);
+    return new Erasure(search, dryRun).run(await this.directory.list());
   }
 
   close(): Promise<void> {
@@ -73,12 +76,13 @@ export class BullmqStore implements JobStore {
   }
 
   private async *export(
+    search: Search,
     census: Census,
-    organizationId: string,
     kinds: readonly JobKind[],
   ): AsyncIterable<CarriedJob> {
-    const { prefix, organizationAt } = this.config;
-    const waiting = (await census.take()).filter(({ kind }) => kinds.some((wanted) => wanted === kind));
+    const { organizationId } = search;
+    const { prefix } = this.config;
+    const waiting = (await census.take()).filter(({ kind }) => isAmong(kind, kinds));
     const exported = new Set<string>();
     for (const { queue, id } of waiting.sort(oldestFirst)) {
       if (exported.has(`${queue}:${id}`)) continue;
@@ -93,7 +97,11 @@ export class BullmqStore implements JobStore {
       for (const member of members) exported.add(`${member.queue}:${member.id}`);
 
       // A member that names no organization goes with its flow. One that names another holds it here.
-      const owners = new Set(members.map(({ fields }) => idAt(fields.data ?? '', organizationAt)));
+      const owners = new Set(
+        members.flatMap(({ fields, duplicate }) =>
+          [fields.data, duplicate?.data].map((data) => search.ownerOf(data)),
+        ),
+      );
       owners.delete(undefined);
       if (owners.size !== 1 || !owners.has(organizationId)) continue;
 

@@ -2,8 +2,8 @@ import { MARKER_SECONDS } from '../store';
 import { MIDDLEWARE, PRELUDE } from './layout';
 
 /**
- * A payload is carried unchanged, so a job that comes back looks as it did. This counts its journeys, by its
- * digest, to give each one a key of its own.
+ * A payload is carried unchanged, so a job that comes back looks as it did. This counts its journeys, even
+ * refused ones, by its digest, to give each a key of its own.
  */
 export const JOURNEYS = 'cellwright:journeys:';
 
@@ -26,10 +26,10 @@ local function take()
   return true
 end
 
-local function mark(marker)
+local function mark(marker, outcome)
   local journeys = '${JOURNEYS}' .. input.digest
   call('SET', journeys, math.max(call('GET', journeys) or 0, input.journey + 1), 'EX', ${MARKER_SECONDS})
-  call('SET', marker, 1, 'EX', ${MARKER_SECONDS})
+  call('SET', marker, outcome, 'EX', ${MARKER_SECONDS})
 end
 `;
 
@@ -37,12 +37,14 @@ export const ERASE = `${WRITES}
 return take() and 1 or 0
 `;
 
+/** Every call for `key` gets one answer. A late one must not take a job that its caller has since forgotten. */
 export const REMOVE = `${WRITES}
 local marker = 'cellwright:removed:' .. input.key
-if call('EXISTS', marker) == 1 then return 1 end
-if not take() then return 0 end
-mark(marker)
-return 1
+local earlier = call('GET', marker)
+if earlier then return tonumber(earlier) end
+local outcome = take() and 1 or 0
+mark(marker, outcome)
+return outcome
 `;
 
 /** Returns the fields of a cron entry that is in the way, unless told to yield to it. */
@@ -65,6 +67,6 @@ elseif call('EXISTS', stored.key) == 0 then
 elseif not input.yield then
   return call('HMGET', stored.key, 'message', 'args')
 end
-mark(marker)
+mark(marker, 1)
 return false
 `;

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { cronEntries } from './cron';
 import { MIDDLEWARE, PRELUDE } from './layout';
 import { JobList } from './lists';
@@ -10,6 +11,7 @@ const WORKING = /^working:queue:(.+):([^:]+:\d+:[^:]+)$/s;
 
 /** Nothing lists working lists or cron namespaces, and a job can be put back on a queue that is not listed. */
 const DISCOVER = `${PRELUDE}
+-- The nearest that one pattern comes to cron*, queue* or working*.
 local page = call('SCAN', input.cursor, 'MATCH', '[cqw][rou][oer]*', 'COUNT', 2000)
 local keys = {}
 for _, key in ipairs(page[2]) do
@@ -26,7 +28,7 @@ export class Census {
   private readonly dead: SortedSet;
   private readonly queues = new Map<string, JobList>();
   private lastFailure?: string | null;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(private readonly sieve: Sieve) {
     this.schedule = new SortedSet(sieve, 'schedule');
@@ -35,9 +37,7 @@ export class Census {
   }
 
   take(): Promise<Found[]> {
-    const taken = this.turn.then(() => this.look());
-    this.turn = taken.catch(() => undefined);
-    return taken;
+    return this.inTurn(() => this.look());
   }
 
   /** Looks in the order in which jobs travel, and on round to where it began, so that none slips behind it. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { JobKind } from '../../domain/blockers';
+import { isAmong, type JobKind } from '../../domain/blockers';
 import type { SidekiqConfig } from '../../domain/config';
 import { RedisConnection } from '../redis';
 import type { CarriedJob, JobStore, JobWatch } from '../store';
@@ -95,7 +95,7 @@ export class SidekiqStore implements JobStore {
   ): AsyncIterable<CarriedJob> {
     const { cell } = this;
     for (const { kind, queue, worker, id, stored } of await census.take()) {
-      if (!stored || !kinds.some((wanted) => wanted === kind)) continue;
+      if (!stored || !isAmong(kind, kinds)) continue;
       const digest = digestOf(stored.type === 'cron' ? [stored.key, organizationId] : stored.payload);
       const journey = Number(await this.redis.use((client) => client.get(JOURNEYS + digest)));
       const parcel: Parcel = { cell, organizationId, stored, digest, journey };

@@ -135,6 +135,27 @@ test('a job takes its deduplication id along, and waits in a paused queue', asyn
   expect(await to.queue('mail').getWaiting()).toMatchObject([{ name: 'sync' }]);
 });
 
+test("a duplicate kept for afterwards goes along, and takes no neighbour's id", async () => {
+  const [from, to] = twoCells();
+  const options = { attempts: 2, deduplication: { id: 'sync', keepLastIfActive: true } };
+  await from.queue('mail').add('first', of('1'), options);
+  const first = await from.start('mail');
+  await from.queue('mail').add('last', of('1'), options);
+  await first.moveToFailed(new Error('no'), 'token');
+  await to
+    .queue('mail')
+    .addBulk([1, 2].map(() => ({ name: 'theirs', data: of('2'), opts: { delay: WEEK } })));
+
+  await carry(from.store, to.store);
+
+  const ran: string[] = [];
+  to.work('mail', async ({ name }) => ran.push(name));
+  await until(() => ran.length === 2);
+  expect(ran).toEqual(['first', 'last']);
+  expect(await to.queue('mail').getDelayed()).toMatchObject([{ name: 'theirs' }, { name: 'theirs' }]);
+  expect(await from.redis.keys(`${from.prefix}:mail:d[en]:*`)).toEqual([]);
+});
+
 describe('a flow', () => {
   const node = (name: string, queueName: string, jobId: string, data: object = of('1')) => ({
     name,

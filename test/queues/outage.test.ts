@@ -1,6 +1,13 @@
 import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { startValkey } from '../../cli/stack/valkey';
+import { queueSchema } from '../../domain/config';
 import { openJobStore } from '../../queues/open';
+import { servers } from '../support/servers';
 import { closing, of, openCell } from './cells';
 
 /** A store that reaches its cell through a proxy, which can drop or ignore connections. */
@@ -63,4 +70,20 @@ test('rejects a database that does not exist, and does not read another', async 
   const { config } = openCell();
   const store = closing(openJobStore('eu-1', { ...config, url: new URL('/9999', config.url).href }));
   await expect(store.watch('1').read()).rejects.toThrow(/out of range/);
+});
+
+test.each(['bullmq', 'sidekiq'])('refuses a replica as a %s store, until it is promoted', async (kind) => {
+  const directory = mkdtempSync(join(tmpdir(), 'cellwright-replica-'));
+  closing({ close: () => rmSync(directory, { recursive: true }) });
+  const server = await startValkey({ directory });
+  closing({ close: () => server.stop() });
+  const redis = new Redis(server.url);
+  closing({ close: () => redis.quit() });
+  const { hostname, port } = new URL(servers.valkey['eu-1']);
+  await redis.replicaof(hostname, port);
+
+  const watch = closing(openJobStore('eu-1', queueSchema.parse({ kind, url: server.url }))).watch('1');
+  await expect(watch.read()).rejects.toThrow('name a standalone primary');
+  await redis.replicaof('NO', 'ONE');
+  expect((await watch.read()).counts).toEqual({});
 });

@@ -51,6 +51,20 @@ describe.each([
   });
 });
 
+test('a parent counts as queued only while a descendant is under way', async () => {
+  const cell = openCell();
+  const node = (name: string, ...children) => ({ name, queueName: 'flow', data: of('1'), children });
+  await cell.flows().add(node('root', node('middle', node('leaf'))));
+  const watch = cell.store.watch('1');
+  expect((await watch.read()).counts).toEqual({ queued: 3 });
+  const leaf = await cell.start('flow');
+  expect((await watch.read()).counts).toEqual({ queued: 2, running: 1 });
+  await leaf.moveToFailed(new Error('no'), 'token');
+  expect(await watch.read()).toMatchObject({ counts: { scheduled: 2 }, deadJobs: 1 });
+  await cell.queue('flow').retryJobs();
+  expect((await watch.read()).counts).toEqual({ queued: 3 });
+});
+
 test("counts jobs in BullMQ 5's list of paused jobs", async () => {
   const cell = openCell();
   await cell.queue('mail').add('wait', of('1'));

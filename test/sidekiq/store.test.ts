@@ -178,12 +178,17 @@ test('carries payloads, order and due times once, however often it is repeated',
   }
 });
 
-test('does not claim a job that started after it was exported', async () => {
+test('does not claim a job that started after it was exported, even once it is put back', async () => {
   const { redis, push, store } = await source();
   await push(job(1));
   const [carried] = await exported(store);
-  await redis.rpop('queue:default');
+  const started = await redis.rpop('queue:default');
   expect(await store.remove(carried!)).toBe(false);
+
+  await push(started!);
+  expect(await store.remove(carried!)).toBe(false);
+  expect(await carry(store, store)).toHaveLength(1);
+  expect(await redis.lrange('queue:default', 0, -1)).toEqual([started]);
 });
 
 test("a cron entry does not replace a neighbour's of the same name", async () => {

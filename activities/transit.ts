@@ -1,7 +1,8 @@
 import { getOrganization } from '../db/control/organizations';
 import { address, forgetJobs, markRemoved, nextJobs, saveJobs, type InTransit } from '../db/control/transit';
 import type { Session } from '../db/postgres';
-import type { JobKind } from '../domain/blockers';
+import { isAmong, type JobKind } from '../domain/blockers';
+import { describeBlocker } from '../domain/drain';
 import { Refusal } from '../domain/errors';
 import type { CarriedJob, JobStore } from '../queues/store';
 import { log } from '../services/log';
@@ -28,9 +29,8 @@ export async function liftJobs(platform: Platform, lift: Lift): Promise<void> {
     const batch: CarriedJob[] = [];
     const flush = async (): Promise<void> => {
       if (lift.destination) storeOf(platform, lift.destination, store);
-      const saved = await lift.whileAllowed((tx) =>
-        saveJobs(tx, organizationId, cell.name, store, batch.splice(0)),
-      );
+      const jobs = batch.splice(0);
+      const saved = await lift.whileAllowed((tx) => saveJobs(tx, organizationId, cell.name, store, jobs));
       await removeFromStores(platform, saved);
     };
     for await (const job of watch.export(lift.kinds)) if (batch.push(job) === BATCH) await flush();
@@ -70,6 +70,21 @@ export async function deliverJobs(platform: Platform, organizationId: string): P
     }
     await forgetJobs(platform.control, ours);
   }
+}
+
+/** Refuses while a cell that the organization has left still has a job of these kinds. */
+export async function requireNoneLeft(
+  platform: Platform,
+  from: Readiness,
+  kinds: readonly JobKind[],
+): Promise<void> {
+  const { cell } = await getOrganization(platform.control, from.organizationId);
+  if (cell === from.cell.name) return;
+  const { blockers } = await from.jobs();
+  const left = blockers.find(({ kind }) => isAmong(kind, [...kinds, 'unreadable']));
+  if (!left) return;
+  const message = `A job has yet to be carried over from ${from.cell.name}: ${describeBlocker(left)}.`;
+  throw new Refusal('unavailable', message);
 }
 
 export function storeOf(platform: Platform, cell: string, name: string): JobStore {

@@ -16,8 +16,9 @@ export async function pauseMigrations({ platform, operation }: MoveAttempt): Pro
 /** The destination may have finished a migration that the moved rows have not been through. */
 export async function handOverMigrations({ platform, operation, signal }: MoveAttempt): Promise<void> {
   const layout = platform.config.cutover.backgroundMigrations;
-  const unfinished = layout ? await readUnfinished(platform.cell(operation.source).db, layout) : [];
-  if (!layout || unfinished.length === 0) return;
+  if (!layout) return;
+  const unfinished = await readUnfinished(platform.cell(operation.source).db, layout);
+  if (unfinished.length === 0) return;
 
   const { db } = platform.cell(operation.destination);
   if (!(await pause(db, layout, operation.id))) return;
@@ -36,7 +37,8 @@ export async function handOverMigrations({ platform, operation, signal }: MoveAt
 
 export async function resumeMigrations({ platform, operation }: MoveAttempt): Promise<void> {
   const layout = platform.config.cutover.backgroundMigrations;
-  const cells =
-    operation.outcome === 'committed' ? [operation.source, operation.destination] : [operation.source];
-  for (const name of cells) if (layout) await resume(platform.cell(name).db, layout, operation.id);
+  if (!layout) return;
+  await resume(platform.cell(operation.source).db, layout, operation.id);
+  if (operation.outcome === 'committed')
+    await resume(platform.cell(operation.destination).db, layout, operation.id);
 }

@@ -11,6 +11,7 @@ import { auditOperation, stamp } from '../../db/control/operations';
 import { reportTrouble } from '../../db/control/progress';
 import { changeOrganization, getOrganization } from '../../db/control/organizations';
 import { readPlacement } from '../../db/control/topology';
+import { JOB_KINDS } from '../../domain/blockers';
 import { WAITING_KINDS } from '../../domain/drain';
 import { Refusal, refuseIfAny } from '../../domain/errors';
 import { SYSTEM } from '../../domain/lifecycle';
@@ -22,7 +23,7 @@ import { readinessOf } from '../drain';
 import { syncFence } from '../fence';
 import { purgeStores } from '../hooks';
 import { eachOccupied } from '../tables';
-import { deliverJobs, liftJobs } from '../transit';
+import { deliverJobs, liftJobs, requireNoneLeft } from '../transit';
 import type { MoveAttempt } from './route';
 
 /** After an undo: removes what was copied so far. */
@@ -62,8 +63,9 @@ export async function carryLateJobs(attempt: MoveAttempt): Promise<boolean> {
   // An erasure takes the jobs and the copy, in every cell.
   const placement = await readPlacement(platform.control, organizationId);
   if (!placement || placement.state === 'deletion_in_progress') return false;
+  const source = readinessOf(attempt, platform.cell(cell));
   await liftJobs(platform, {
-    from: readinessOf(attempt, platform.cell(cell)),
+    from: source,
     kinds: WAITING_KINDS,
     whileAllowed: (save) =>
       changeOrganization(platform.control, organizationId, async (tx, home) =>
@@ -71,6 +73,8 @@ export async function carryLateJobs(attempt: MoveAttempt): Promise<boolean> {
       ),
   });
   await deliverJobs(platform, organizationId);
+  // This is the last look, and a job that was being parked just now could not be lifted.
+  if (purged) await requireNoneLeft(platform, source, JOB_KINDS);
   if (attempt.operation.trouble?.code === 'unavailable')
     await reportTrouble(platform.control, attempt.operation.id, null);
   return !purged;
@@ -125,6 +129,9 @@ export async function purgeSourceOf(attempt: MoveAttempt, ordered: boolean): Pro
 export async function purgeSource(attempt: MoveAttempt, ordered: boolean): Promise<boolean> {
   if (attempt.operation.purged) return true;
   try {
+    // With its rows gone, a job that was cut off would fail or find nothing to do, and never meet the fence.
+    const { platform, operation } = attempt;
+    await requireNoneLeft(platform, readinessOf(attempt, platform.cell(operation.source)), ['running']);
     await purgeSourceOf(attempt, ordered);
     return true;
   } catch (error) {

@@ -101,10 +101,10 @@ export function addMoveCommands(cli: Cli): void {
       const id = await chosen(api, given, 'limit=1000', (move) => move.sourceCopy === 'kept');
       await api.post(path`/moves/${id}/purge`);
       for await (const move of poll<Operation>(api, path`/operations/${id}`)) {
+        if (move.kind === 'move' && move.sourceCopy === 'purged') return cli.print(move, describe(move));
         // That one is from a purge that began by itself, just before this one was ordered.
         if (move.error && move.error.code !== 'purge_postponed')
           throw new Refusal(move.error.code, move.error.message);
-        if (move.kind === 'move' && move.sourceCopy === 'purged') return cli.print(move, describe(move));
       }
     });
 }

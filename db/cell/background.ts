@@ -7,12 +7,12 @@ import { ageOf, sight, tableNamed } from './sightings';
 const list = (values: string[]): string => values.map(quoteText).join(', ');
 
 function spell(layout: BackgroundMigrations): Record<'table' | 'id' | 'status' | 'name', string> {
-  const [id, status, name] = [layout.id, layout.status, layout.identity[0]!].map(quoteName) as [
-    string,
-    string,
-    string,
-  ];
-  return { table: tableNamed(layout.table), id, status, name };
+  return {
+    table: tableNamed(layout.table),
+    id: quoteName(layout.id),
+    status: quoteName(layout.status),
+    name: quoteName(layout.identity[0]!),
+  };
 }
 
 export function readActive(cell: Reader, layout: BackgroundMigrations): Promise<Reading> {

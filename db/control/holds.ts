@@ -34,13 +34,11 @@ export async function liftHold(
   hold: HoldChange,
 ): Promise<void> {
   const { reason, actor, operationId } = hold;
-  if (
-    (await tx.run('delete from control.holds where organization_id = $1 and operation_id = $2', [
-      organization.id,
-      operationId,
-    ])) === 0
-  )
-    return;
+  const lifted = await tx.run('delete from control.holds where organization_id = $1 and operation_id = $2', [
+    organization.id,
+    operationId,
+  ]);
+  if (lifted === 0) return;
 
   const [remaining] = organization.holds.filter((held) => held !== reason);
   if (remaining) {

@@ -1,8 +1,9 @@
+import { once } from 'node:events';
 import { tryWrite } from '../support/forge';
 import { until } from '../support/servers';
 import { blockedBy, useScene, WEEK_MS } from './scene';
 
-const scene = useScene(11, { config: { drain: { escalateAfter: '1500ms' } } });
+const scene = useScene(12, { config: { drain: { escalateAfter: '1500ms' } } });
 const { deployment } = scene;
 
 const workflowOf = async (move) => (await deployment.temporal()).workflow.getHandle(move.workflowId);
@@ -110,6 +111,29 @@ test.concurrent('a job that reaches the source after the flip is carried', async
   await until(() => destination.count());
   await expectCarried(job);
 });
+
+test.concurrent(
+  'a job that was cut off holds the purge of the source, and is carried once it stops',
+  async () => {
+    const id = scene.take();
+    const job = await scene.enqueue(id, { attempts: 2, backoff: WEEK_MS });
+    const stop = new AbortController();
+    scene.work(id, () => once(stop.signal, 'abort').then(() => Promise.reject(new Error('fenced'))));
+    const move = await deployment.reach(
+      await deployment.startMove(id, { autoApprove: true }),
+      escalatedBy('running'),
+    );
+    await scene.decide(move, 'kill');
+    await scene.expectMoved(move);
+    const refused = await deployment.cli('moves', 'purge', move.id);
+    stop.abort();
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('from eu-1: running: send') });
+
+    await until(() => job.isActive().then((active) => !active));
+    await deployment.ok('moves', 'purge', move.id);
+    await expectCarried(job);
+  },
+);
 
 test.concurrent('kill rolls back a transaction that holds the freeze', async () => {
   const id = scene.take();

@@ -44,6 +44,20 @@ test('an old snapshot cannot make its first write past a gate that it does not s
   await old.query('rollback');
 });
 
+test('a cell that was restored without its sequences still refuses a frozen organization', async () => {
+  const [frozen, free] = [await addOrganization(deployment), await addOrganization(deployment)];
+  await freeze(frozen);
+  const addNote = (id) =>
+    `insert into notes (issue_id, body) select id, 'x' from issues where organization_id = ${id}`;
+  const unset = (write) =>
+    deployment.sql('eu-1', `begin; alter sequence cellwright.gated_classes restart; ${write} returning id`);
+
+  for (const write of [rename, addNote]) {
+    await expect(unset(write(frozen))).rejects.toMatchObject({ code: 'CW001' });
+    expect(await unset(write(free))).not.toEqual([]);
+  }
+});
+
 test("nothing on the writer's search path is run with the fence's rights", async () => {
   const [frozen, free] = await classmates(3000);
   const other = await addOrganization(deployment);

@@ -154,8 +154,9 @@ language sql return owner = current_setting('cellwright.admitted', true);
 create function cellwright.announce_first(owner text) returns boolean
 language sql return (current_setting('cellwright.admitted', true) <> '') is not true
   and pg_try_advisory_xact_lock_shared(cellwright.organization_lock(owner));
+-- Never null, or the AND that follows it would go on to admit the organization.
 create function cellwright.class_is_ungated(owner text) returns boolean
-language sql return pg_sequence_last_value('cellwright.gated_classes') & cellwright.class_of(owner) = 0;
+language sql return (pg_sequence_last_value('cellwright.gated_classes') & cellwright.class_of(owner) = 0) is true;
 -- The lock makes any new gate wait for this transaction, so its next rows need not ask again.
 create function cellwright.mark_admitted(owner text) returns boolean
 language sql return set_config('cellwright.admitted', owner, true) is not null;

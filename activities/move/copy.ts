@@ -39,6 +39,8 @@ export async function copyTables(attempt: MoveAttempt): Promise<void> {
   const pass = async (transfer: Transfer, snapshot: string): Promise<void> => {
     const deadline = performance.now() + PASS_MS;
     for (const wave of waves(transfer.schema.tables, ranges)) {
+      // The last wave may be unfinished, and rounds would bring rows to an empty table ahead of their parents.
+      if (performance.now() > deadline) return;
       const copy = async ({ table, range }: Task): Promise<void> => {
         if (performance.now() > deadline) return;
         await copyRange(transfer, snapshot, table, range);

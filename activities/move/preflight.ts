@@ -7,7 +7,7 @@ import { bringShared } from '../../db/cell/move/shared';
 import type { Route } from '../../db/cell/move/transfer';
 import { allOf } from '../../db/cell/ownership';
 import { partitionProblems } from '../../db/cell/partitions';
-import { reading } from '../../db/cell/sessions';
+import { reading, yieldingToDdl } from '../../db/cell/sessions';
 import { readRanges } from '../../db/control/id-ranges';
 import {
   decideOutcome,
@@ -64,7 +64,8 @@ export async function checkCells(attempt: MoveAttempt): Promise<void> {
 async function occupiedTables(attempt: MoveAttempt, schema: Schema): Promise<string[]> {
   const { destination } = attempt.operation;
   const withId = schema.tables.filter(({ links }) => links.some((link) => !link.parent));
-  return (await occupied(workIn(attempt, destination), withId)).map(
+  const work = workIn(attempt, destination);
+  return (await yieldingToDdl([work], () => occupied(work, withId))).map(
     ({ sql }) =>
       `${destination}: ${sql} already has rows with this organization's id, which no move left there.`,
   );

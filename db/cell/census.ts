@@ -4,14 +4,28 @@ import { one, type Reader } from '../postgres';
 import { ownedBy, rowsOf } from './ownership';
 import { reading, type Work } from './sessions';
 
-// A transaction locks each table that it reads, and its indexes, in slots that the whole server shares.
-const TABLES_AT_ONCE = 50;
+// A transaction locks each table and partition that it reads, and their indexes, in slots that the whole server shares.
+const RELATIONS_AT_ONCE = 50;
+
+function inGroups(tables: TenantTable[]): TenantTable[][] {
+  const groups: TenantTable[][] = [];
+  let room = 0;
+  for (const table of tables) {
+    const relations = 1 + table.partitions.length;
+    if (relations > room) {
+      groups.push([]);
+      room = RELATIONS_AT_ONCE;
+    }
+    groups.at(-1)!.push(table);
+    room -= relations;
+  }
+  return groups;
+}
 
 /** Those of `tables` that hold rows of the organization, now or at `snapshot`. */
 export async function occupied(work: Work, tables: TenantTable[], snapshot?: string): Promise<TenantTable[]> {
   const found: TenantTable[] = [];
-  for (let start = 0; start < tables.length; start += TABLES_AT_ONCE) {
-    const some = tables.slice(start, start + TABLES_AT_ONCE);
+  for (const some of inGroups(tables)) {
     const tests = some.map(
       (table) => `exists (select from ${rowsOf(table)} r where ${ownedBy(table, work.organizationId)})`,
     );

@@ -5,14 +5,13 @@ import { exists, type Session } from '../postgres';
 import { keyAfter, within, type Bounds } from './bounds';
 import { countRows, occupied } from './census';
 import { ownedBy, rowsOf } from './ownership';
-import { reading, writing, type Work } from './sessions';
+import { reading, writing, yieldingToDdl, type Work } from './sessions';
 
 const FIRST_BATCH = 500;
 // Larger batches overflow the server's WAL buffers between commits, and then queue for them one at a time.
 const LARGEST_BATCH = 20_000;
 // Rows vary a millionfold in size, so a batch grows or shrinks until it takes about this long.
 const BATCH_MS = 150;
-const MOST_IDLE_PASSES = 3;
 
 export interface Deletion {
   /** Checked in each batch's own transaction. Once it is false, nothing more is deleted. */
@@ -29,10 +28,12 @@ export interface Deletion {
  * Deletes an organization's rows in short transactions. Foreign keys are off with the triggers, so cycles need
  * no order. Only `via` does: children go first, while their owner can still be found.
  */
-export async function deleteRows(work: Work, tables: TenantTable[], deletion: Deletion): Promise<void> {
-  for (const table of (await occupied(work, tables)).toReversed()) {
-    if (!(await emptyTable(work, table, deletion))) return;
-  }
+export function deleteRows(work: Work, tables: TenantTable[], deletion: Deletion): Promise<void> {
+  return yieldingToDdl([work], async () => {
+    for (const table of (await occupied(work, tables)).toReversed()) {
+      if (!(await emptyTable(work, table, deletion))) return;
+    }
+  });
 }
 
 /** Deletes the copy that the move of this epoch left, unless the fence says that a later move owns the rows. */
@@ -74,17 +75,20 @@ async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): P
 
   // A short batch proves nothing, as another attempt may have taken the same rows. And once the parents have
   // gone, no recount could find a child that was missed.
-  for (let idlePasses = 0; idlePasses < MOST_IDLE_PASSES;) {
+  for (let before = Infinity; ;) {
     const batches = batchesOf(work, table, () => (permitted ? size : 0));
     const counts = await pMap(batches, deleteBatch, { concurrency: streams });
     if (!permitted || (await occupied(work, [table])).length === 0) return permitted;
-    if (!counts.some((rows) => rows > 0)) idlePasses++;
+    if (counts.some((rows) => rows > 0)) continue;
+    const left = await reading(work, (tx) => countRows(tx, table, work.organizationId));
+    if (left >= before) {
+      throw new Refusal(
+        'erasure_incomplete',
+        `Rows outlive their deletion, ${left} in ${table.sql}; look for a rule or trigger that keeps them.`,
+      );
+    }
+    before = left;
   }
-  const left = await reading(work, (tx) => countRows(tx, table, work.organizationId));
-  throw new Refusal(
-    'erasure_incomplete',
-    `Rows outlive their deletion, ${left} in ${table.sql}; look for a rule or trigger that keeps them.`,
-  );
 }
 
 /**

@@ -57,9 +57,11 @@ async function mayCollide(
   mine: Selection,
   theirs: string,
 ): Promise<boolean> {
-  const rivals = `select from ${rowsOf(mine.table)} r where ${theirs}`;
+  const rivals = `select from ${rowsOf(mine.table)} r where ${theirs} and ${rule.predicate ?? 'true'}`;
   const [type = '', first] = [rule.types[0], `(${rule.expressions[0]})`];
-  if (![...INTEGERS, 'uuid'].includes(type) || rule.operators[0] !== '=' || rule.nullsConflict) {
+  // A partial index's expression can fail for a row outside it, and filters run in any order.
+  const mayFail = rule.predicate && !mine.table.columns.some(({ sql }) => sql === rule.expressions[0]);
+  if (![...INTEGERS, 'uuid'].includes(type) || rule.operators[0] !== '=' || rule.nullsConflict || mayFail) {
     return exists(destination, rivals);
   }
 
@@ -78,9 +80,12 @@ async function mayCollide(
        from (select array(${ids} and ${after} order by k1 limit ${IDS_AT_ONCE}) as batch offset 0) ids`,
     );
     if (!last) return false;
-    // The subquery hides the array's length, which would tempt the planner to scan the table for each batch.
+    // The subquery spares the planner from weighing each id. A scan would then compare each row with all of them.
     const taken = `${rivals} and ${first} = any ((select $1::${type}[])::${type}[])`;
-    if (await exists(destination, taken, [batch])) return true;
+    await destination.rows('set local enable_seqscan = off');
+    const found = await exists(destination, taken, [batch]);
+    await destination.rows('set local enable_seqscan to default');
+    if (found) return true;
     after = `k1 > ${quoteText(last)}`;
   }
 }

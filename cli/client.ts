@@ -72,11 +72,22 @@ export class ApiClient {
       ),
     );
     if (response.statusCode! < 300) return response;
-    // Any code is passed on, since the API has some beyond a Refusal's, such as organization_read_only.
-    const { code = 'internal', detail = `The API answered ${response.statusCode}.` } = (await this.#answered(
-      json(response),
-    )) as { code?: ErrorCode; detail?: string };
-    throw new Refusal(code, detail);
+    throw await this.#refusalIn(response);
+  }
+
+  /** Any code is passed on, since the API has some beyond a Refusal's, such as organization_read_only. */
+  async #refusalIn(response: IncomingMessage): Promise<Refusal> {
+    const problem = (await json(response).catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
+    if (problem?.code && problem.detail) return new Refusal(problem.code, problem.detail);
+    // Not the API's own answer, but a proxy's or a stranger's.
+    const status = response.statusCode!;
+    const answered = `${new URL(this.#base).host} answered ${status}`;
+    return status >= 500
+      ? new Refusal('unavailable', `${answered}. Is cellwright serve running behind it?`)
+      : new Refusal(
+          'invalid_configuration',
+          `${answered}, as the API would not. Check api.url or CELLWRIGHT_API_URL.`,
+        );
   }
 
   #answered<T>(answer: Promise<T>): Promise<T> {

@@ -46,12 +46,16 @@ export async function readStandings(pool: Pool, ids: string[], timeoutMs: number
 /** Whether the fence trigger raised this error, or one that a library wrapped in it. */
 export function isFenceError(error: unknown): boolean {
   const seen = new Set<unknown>();
-  let link = error as { code?: unknown; cause?: unknown; originalError?: unknown } | null | undefined;
+  let link = error as Record<string, unknown> | null | undefined;
   while (link && !seen.has(link)) {
     if (link.code === 'CW001') return true;
     seen.add(link);
-    // GraphQL's errors have a name of their own for the cause.
-    link = (link.cause ?? link.originalError) as typeof link;
+    // GraphQL, Sequelize and Prisma each have names of their own for the cause.
+    link = (link.cause ??
+      link.originalError ??
+      link.original ??
+      link.meta ??
+      link.driverAdapterError) as typeof link;
   }
   return false;
 }

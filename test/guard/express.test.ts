@@ -58,6 +58,15 @@ afterAll(async () => {
   await cell.close();
 });
 
+test.each([
+  ['Sequelize', (original) => ({ original })],
+  ['Prisma', (cause) => ({ code: 'P2039', meta: { driverAdapterError: { cause } } })],
+])("the fence's error is found where %s puts it, and no other is taken for it", async (_library, wrap) => {
+  const guard = createGuard({ pool: cell.pool, logger });
+  expect(await guard.refusalOf(await cell.pool.query(HIT_FENCE).catch(wrap))).toMatchObject({ status: 503 });
+  expect(await guard.refusalOf(await cell.pool.query('select 1 / 0').catch(wrap))).toBeNull();
+});
+
 test('each of many concurrent requests sees its own organization, adopted or not', async () => {
   await cell.set('9007199254740993', {});
   const ids = ['9007199254740993', ...Array.from({ length: 30 }, (_, n) => `tenant-${n}`)];

@@ -39,7 +39,7 @@ export interface Guard extends CellWideWork {
   requests<Params = Record<string, string>>(
     resolve: Resolver<Params>,
     entry?: Stance | Surface,
-  ): RequestHandler<Params>;
+  ): RequestHandler<NoInfer<Params>>;
   /** Express error middleware that answers a write stopped by the database fence with the same refusal. */
   errors: ErrorRequestHandler;
   /** The policy for what is not a request, such as an SSH command. Null means go ahead. */

@@ -122,18 +122,23 @@ class Resolver {
     return Object.entries(polymorphic.tables)
       .filter(([, parent]) => parent !== 'none')
       .map(([value, parent]) => {
-        const link = this.#via(table, { column: [polymorphic.id], table: parent }, chain);
+        const link = this.#via(
+          table,
+          { column: [polymorphic.id], table: parent },
+          chain,
+          `map ${value} to none`,
+        );
         return link && { ...link, when: { column, value } };
       });
   }
 
-  #via(table: Table, pointer: Pointer, chain: Table[]): Link | null {
+  #via(table: Table, pointer: Pointer, chain: Table[], remedy = 'choose a parent that does'): Link | null {
     const { columns, target, references } = this.#follow(table, pointer);
     if (chain.includes(target))
       throw new MapProblem(`its via chain loops at ${target.sql}; end it at a key.`);
     const entry = this.#entries.get(target)?.entry;
     if (typeof entry === 'string' && entry !== 'undecided') {
-      throw new MapProblem(`${target.sql} belongs to no organization; choose a parent that does.`);
+      throw new MapProblem(`${target.sql} belongs to no organization; ${remedy}.`);
     }
     if (!identifies(target, references)) {
       const spelled = references.map(({ sql }) => sql).join(', ');

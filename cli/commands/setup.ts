@@ -36,6 +36,7 @@ export function addSetupCommands(cli: Cli): void {
       const undecided = guesses.filter(({ entry }) => entry === 'undecided').map(({ table }) => table);
       cli.print({ map: { root, tables }, undecided, guesses }, toYaml(draft));
       note(`${count(guesses.length + 1)} tables, ${count(undecided.length)} undecided.`);
+      note('Review the map and replace each "undecided", then run cellwright install --dry-run.');
     });
 
   program

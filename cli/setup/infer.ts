@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pMap from 'p-map';
-import { Document, visit, YAMLMap } from 'yaml';
+import { Document, stringify, visit, YAMLMap } from 'yaml';
 import { z } from 'zod';
 import { readCatalog } from '../../db/cell/catalog';
 import { readDistinct } from '../../db/cell/distinct';
@@ -60,10 +60,13 @@ export function toYaml({ root, guesses }: Draft): string {
   const undecidedFirst = guesses.toSorted(
     (a, b) => Number(b.entry === 'undecided') - Number(a.entry === 'undecided'),
   );
-  for (const { table, entry, reasons, warnings } of undecidedFirst) {
+  for (const { table, entry, reasons, warnings, proposal } of undecidedFirst) {
     const name = document.createNode(table);
+    const proposed = proposal
+      ? [stringify(proposal, { collectionStyle: 'flow', lineWidth: 0 }).trimEnd()]
+      : [];
     // A line break in a name must not end the comment.
-    name.commentBefore = [...reasons, ...warnings.map((warning) => `Warning: ${warning}`)]
+    name.commentBefore = [...reasons, ...proposed, ...warnings.map((warning) => `Warning: ${warning}`)]
       .map((line) => ` ${line.replace(/[\p{Cc}\u2028\u2029]/gu, ' ')}`)
       .join('\n');
     name.spaceBefore = tables.items.length > 0;

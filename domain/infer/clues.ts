@@ -21,6 +21,10 @@ export interface Pair {
 }
 
 const USUAL_KEYS = ['tenant', 'organization', 'organisation', 'org'];
+/** The last word of a column that names a person, as in `actor_id` and `created_by_id`. */
+const ROLES = 'by actor approver assignee author creator editor inviter reporter reviewer uploader'.split(
+  ' ',
+);
 
 export function primaryKeyOf(table: Table): Column[] {
   return table.indexes.find(({ primary }) => primary)?.columns.map((name) => columnOf(table, name)) ?? [];
@@ -121,6 +125,17 @@ export class Clues {
     return [...declared, ...others.flatMap((column) => this.#byName(table, column) ?? [])];
   }
 
+  /** Columns such as `actor_id` that probably hold a user's id. They never say whose a row is. */
+  peopleOf(table: Table, links: Clue[]): Clue[] {
+    const users = this.names.find(['user'], this.root);
+    const id = users && idOf(users);
+    if (!id || users === this.root) return [];
+    const explained = [...links.flatMap(({ columns }) => columns), ...pairsOf(table).map((pair) => pair.id)];
+    return table.columns
+      .filter((column) => namesPerson(column) && !explained.includes(column) && areComparable(column, id))
+      .map((column) => this.clue(table, [column], users, [id], 'name'));
+  }
+
   clue(table: Table, columns: Column[], target: Table, references: Column[], source: Clue['source']): Clue {
     return {
       columns,
@@ -156,6 +171,12 @@ export class Clues {
     const [most] = [...uses].toSorted(([, a], [, b]) => b.length - a.length);
     return most && most[1].length > 1 && most[0] !== 'id' ? [most[0]] : [];
   }
+}
+
+function namesPerson(column: Column): boolean {
+  // A `created_by` of text is as likely to hold a name.
+  const words = stemOf(column, 'id') ?? (TEXTS.includes(column.baseType) ? [] : wordsOf(column.name));
+  return ROLES.includes(words.at(-1) ?? '');
 }
 
 const flat = (name: string): string => wordsOf(name).join('');

@@ -1,8 +1,8 @@
 // Turns placements into entries of the map, each with what a person needs to review it.
 import type { Column, Table } from '../catalog';
 import { isIndexed, primaryKeyOf, type Clue } from './clues';
-import { spell } from './names';
-import type { Placement, Placements, Polymorph } from './place';
+import { some, spell } from './names';
+import { ownerlessTypes, type Candidate, type Placement, type Placements, type Polymorph } from './place';
 
 export interface Guess {
   table: string;
@@ -10,14 +10,14 @@ export interface Guess {
   entry: 'local' | 'undecided' | object;
   reasons: string[];
   warnings: string[];
+  /** An entry that could replace `undecided`. */
+  proposal?: object;
 }
-
-const MOST_NAMES = 5;
 
 export function describePlaced(table: Table, placement: Placement, links: Clue[], doubts: string[]): Guess {
   const { owners, total } = placement;
   const entries = owners.map(ownerEntry);
-  const refers = links.filter((link) => link.source === 'name' && !link.isKey && !isOwner(link, placement));
+  const refers = links.filter((link) => isLoose(link) && !isOwner(link, placement));
   const reasons = [
     `By ${owners.map(reasonFor).join(', else by ')}.`,
     ...(refers.length > 0 ? ['What it refers to is guessed from column names.'] : []),
@@ -41,7 +41,7 @@ export function describePlaced(table: Table, placement: Placement, links: Clue[]
 }
 
 export function describeUndecided(
-  table: Table,
+  { table, polymorph }: Candidate,
   links: Clue[],
   referrers: Table[],
   placed: Placements,
@@ -55,13 +55,17 @@ export function describeUndecided(
     ...(targets.length > 0 ? [`It refers to ${some(targets)}.`] : []),
     ...(referrers.length > 0 ? [`It is referred to by ${some(referrers)}.`] : []),
   ];
+  const proposal = polymorph && propose(polymorph, links, placed);
   const suggest = (): string => {
+    if (proposal)
+      return "the entry below, if each type marked none is no tenant's: such rows are never moved or erased";
     if (optional)
       return `via ${listed(optional.columns)} to ${spell(optional.target)} if that optional link means ownership, else shared`;
     if (referrers.some((referrer) => placed.has(referrer)))
-      return 'shared if tenants have these rows in common, or reference if every cell has the same';
+      return 'shared if a move should copy the rows it needs, as with users, or reference if every cell already has them, as with plans';
     if (doubts.length > 0) return 'an owner from the columns above, or local if it holds no tenant data';
-    if (targets.length > 0) return 'decide the tables that it refers to first';
+    if (targets.length > 0)
+      return 'via, if you give one of those an owner; else local, and its rows stay behind even when a shared row that they refer to is copied';
     return 'local or reference if it holds no tenant data, else add a column that names the owner';
   };
   return {
@@ -72,8 +76,21 @@ export function describeUndecided(
       `Suggestion: ${suggest()}.`,
     ],
     warnings: [],
+    proposal,
   };
 }
+
+/** The entry of a polymorphic table in which only some types lead to a tenant. */
+function propose(polymorph: Polymorph, links: Clue[], placed: Placements): object | undefined {
+  if (![...polymorph.parents.values()].some((parent) => placed.has(parent))) return undefined;
+  const refers = links.filter(isLoose);
+  return {
+    ...polymorphicEntry(polymorph, ownerlessTypes(polymorph, placed)),
+    ...(refers.length > 0 && { refers: refers.map(pointer) }),
+  };
+}
+
+const isLoose = ({ source, isKey }: Clue): boolean => source === 'name' && !isKey;
 
 function isOwner({ columns }: Clue, { owners }: Placement): boolean {
   return owners.some((owner) => 'target' in owner && listed(owner.columns) === listed(columns));
@@ -81,8 +98,15 @@ function isOwner({ columns }: Clue, { owners }: Placement): boolean {
 
 function ownerEntry(owner: Clue | Polymorph): object {
   if ('target' in owner) return owner.isKey ? { key: spell(owner.columns[0]!) } : { via: pointer(owner) };
-  const tables = Object.fromEntries([...owner.parents].map(([value, parent]) => [value, spell(parent)]));
-  return { polymorphic: { type: spell(owner.type), id: spell(owner.id), tables } };
+  return polymorphicEntry(owner, []);
+}
+
+function polymorphicEntry({ type, id, parents }: Polymorph, ownerless: string[]): object {
+  const tables = Object.fromEntries([
+    ...[...parents].map(([value, parent]) => [value, spell(parent)]),
+    ...ownerless.map((value) => [value, 'none']),
+  ]);
+  return { polymorphic: { type: spell(type), id: spell(id), tables } };
 }
 
 function pointer({ columns, target, references }: Clue): object {
@@ -103,10 +127,4 @@ function reasonFor(owner: Clue | Polymorph): string {
 
 function listed(columns: Column[]): string {
   return columns.map(({ name }) => name).join(', ');
-}
-
-function some(tables: Table[]): string {
-  const names = [...new Set(tables)].map(spell);
-  const rest = names.length - MOST_NAMES;
-  return names.slice(0, MOST_NAMES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

@@ -1,11 +1,11 @@
 // Drafts a tenancy map from a catalog. It claims rows for a tenant, and leaves every other verdict to a person.
-import { findNamed, findTable, type Column, type Table } from '../catalog';
+import { findNamed, findTable, type Column, type ForeignKey, type Table } from '../catalog';
 import { Refusal } from '../errors';
 import { identifies } from '../resolve';
 import { areComparable, ID_TYPES } from '../schema';
 import { Clues, idOf, pairsOf, primaryKeyOf, type Clue, type Pair } from './clues';
 import { describePlaced, describeUndecided, type Guess } from './describe';
-import { append, isBookkeeping, spell, wordsOf } from './names';
+import { append, isBookkeeping, some, spell, wordsOf } from './names';
 import { place, type Candidate, type Placements, type Polymorph } from './place';
 
 /** One of GitLab's `db/docs` files. */
@@ -62,11 +62,12 @@ export class Inference {
     const guesses = findings.map(({ candidate, doubts }): Guess => {
       const { table } = candidate;
       const links = this.#links.get(table)!;
+      const allLinks = [...links, ...this.#clues.peopleOf(table, links)];
       const placement = placed.get(table);
-      if (placement) return describePlaced(table, placement, links, doubts);
+      if (placement) return describePlaced(table, placement, allLinks, doubts);
       if (isBookkeeping(table) && links.length === 0)
         return { table: spell(table), entry: 'local', reasons: ["A migration tool's own."], warnings: [] };
-      return describeUndecided(table, links, this.#referrers.get(table) ?? [], placed, doubts);
+      return describeUndecided(candidate, allLinks, this.#referrers.get(table) ?? [], placed, doubts);
     });
     return { root: { table: spell(this.#clues.root), key: spell(this.#clues.key) }, guesses };
   }
@@ -98,9 +99,10 @@ export class Inference {
       doubts.push(`It points at the root with ${names}, which need not mean ownership; if so, use key.`);
     }
     const clues = usable.filter((clue) => !clue.isKey || clue === chosen);
-    const [polymorph] = pairsOf(table).flatMap(
+    const polymorphs = pairsOf(table).flatMap(
       (pair) => this.#polymorph(table, pair, values.get(pair.type), doubts) ?? [],
     );
+    const polymorph = polymorphs.find(({ unknown }) => unknown.length === 0) ?? polymorphs[0];
     return { candidate: { table, clues, polymorph, referredTo }, doubts };
   }
 
@@ -147,15 +149,30 @@ export class Inference {
     });
     const types = values ? seen.join(', ') || 'none yet' : 'too many, or not readable in time';
     doubts.push(`${pair.type.name} and ${pair.id.name} look polymorphic. Types: ${types}.`);
-    return parents.size > 0 && parents.size === seen.length ? { ...pair, parents } : undefined;
+    const unknown = (values ?? []).filter((value) => !parents.has(value));
+    return parents.size > 0 ? { ...pair, parents, unknown } : undefined;
   }
 }
 
 function findRoot(tables: Table[], name: string): Table {
-  const [only, rival] = tables.filter((table) => findNamed([table], name, (it) => it.name));
-  const root = findTable(tables, name) ?? (rival ? undefined : only);
+  const namesakes = tables.filter((table) => findNamed([table], name, (it) => it.name));
+  const root = findTable(tables, name) ?? (namesakes.length === 1 ? namesakes[0] : undefined);
   if (root) return root;
-  throw new Refusal('invalid_request', `There is no one table ${name}; give --root as SCHEMA.TABLE.`);
+  if (namesakes.length > 0)
+    throw new Refusal('invalid_request', `${name} could be ${some(namesakes)}; give --root as SCHEMA.TABLE.`);
+  const likely = mostReferredTo(tables);
+  const hint = likely.length > 0 ? ` Most foreign keys point at ${some(likely)}.` : '';
+  const remedy = 'give --root the table with one row for each tenant';
+  throw new Refusal('invalid_request', `There is no table ${name}; ${remedy}.${hint}`);
+}
+
+function mostReferredTo(tables: Table[]): Table[] {
+  const keys = new Map<string, ForeignKey[]>();
+  for (const key of tables.flatMap(({ foreignKeys }) => foreignKeys)) append(keys, key.parent, key);
+  return tables
+    .filter(({ sql }) => keys.has(sql))
+    .toSorted((a, b) => keys.get(b.sql)!.length - keys.get(a.sql)!.length)
+    .slice(0, 3);
 }
 
 function findKey(root: Table, name: string | undefined): Column {

@@ -12,6 +12,8 @@ const BOOKKEEPING = new Set(
   ),
 );
 
+const MOST_NAMES = 5;
+
 // Each costs dozens of patterns, and a schema has few words.
 const singulars = new Map<string, string>();
 
@@ -40,6 +42,12 @@ export function isBookkeeping({ name }: Table): boolean {
 export function spell(named: Table | Column): string {
   const bare = 'schema' in named ? `${named.schema}.${named.name}` : named.name;
   return bare.includes('"') ? named.sql : bare;
+}
+
+export function some(tables: Table[]): string {
+  const names = [...new Set(tables)].map(spell);
+  const rest = names.length - MOST_NAMES;
+  return names.slice(0, MOST_NAMES).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }
 
 export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {

@@ -4,6 +4,8 @@ import type { Clue, Pair } from './clues';
 
 export interface Polymorph extends Pair {
   parents: Map<string, Table>;
+  /** The values that name no table. */
+  unknown: string[];
 }
 
 export interface Candidate {
@@ -45,7 +47,7 @@ const optionalLinks: Rule = ({ clues, polymorph, referredTo }, placed) => {
   const isRequired = (owner: Clue | Polymorph): boolean =>
     'target' in owner ? owner.notNull : owner.type.notNull && owner.id.notNull;
   const links = clues.filter(({ target }) => placed.has(target)).toSorted(byRank);
-  const typed = polymorph && parentsOf(polymorph).every((parent) => placed.has(parent)) ? [polymorph] : [];
+  const typed = polymorph && ownerlessTypes(polymorph, placed).length === 0 ? [polymorph] : [];
   const all = [
     ...links.filter(({ target }) => isTotal(target)),
     ...typed,
@@ -59,6 +61,10 @@ const optionalLinks: Rule = ({ clues, polymorph, referredTo }, placed) => {
   if (owners.length === 0 || mayBeShared) return undefined;
   return { owners, total: last >= 0 && owners.flatMap(parentsOf).every(isTotal) };
 };
+
+export function ownerlessTypes({ parents, unknown }: Polymorph, placed: Placements): string[] {
+  return [...[...parents].flatMap(([value, parent]) => (placed.has(parent) ? [] : value)), ...unknown];
+}
 
 function parentsOf(owner: Clue | Polymorph): Table[] {
   return 'target' in owner ? [owner.target] : [...owner.parents.values()];

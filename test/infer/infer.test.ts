@@ -18,6 +18,13 @@ const schema = `
   insert into files values ('Issue', 1), ('Kanban::Board', 1);
   create table audits (item_type text not null, item_id bigint not null);
   insert into audits values ('Issue', 1), ('Gone', 1);
+  create table photos (owner_type text not null, owner_id bigint not null, uploaded_by_id bigint);
+  insert into photos values ('Issue', 1), ('User', 1);
+  create table sessions (user_id bigint not null references users);
+  create table edits (company_id bigint not null, actor_id bigint, created_by int, signed_by text, author_id uuid,
+    editor_type text, editor_id bigint);
+  create schema one create table twins ();
+  create schema two create table twins ();
   create table events (company_id bigint not null, at date) partition by range (at);
   create table events_rest partition of events default;
   create table trades (buyer_id bigint not null references companies, seller_id bigint not null references companies);
@@ -35,6 +42,8 @@ const via = (column, table) => ({ via: { column, table: `public.${table}` } });
 
 let yaml;
 let tables;
+const proposalFor = (name) => yaml.match(new RegExp(`# (.*)\\n +public.${name}: undecided`))[1];
+
 beforeAll(async () => {
   yaml = (await infer('--root', 'companies')).stdout;
   ({ tables } = parse(yaml));
@@ -74,15 +83,38 @@ test('maps polymorphic types to their tables', () => {
   });
 });
 
+test('takes a column that names a person for a link to users, if its type fits', () => {
+  expect(tables['public.edits'].refers).toEqual([
+    { column: 'actor_id', table: 'public.users' },
+    { column: 'created_by', table: 'public.users' },
+  ]);
+});
+
+test('proposes an entry for a polymorphic table in which some types have no tenant', () => {
+  expect(parse(proposalFor('photos'))).toEqual({
+    polymorphic: { type: 'owner_type', id: 'owner_id', tables: { Issue: 'public.issues', User: 'none' } },
+    refers: [{ column: 'uploaded_by_id', table: 'public.users' }],
+  });
+  expect(parse(proposalFor('audits')).polymorphic.tables).toEqual({ Issue: 'public.issues', Gone: 'none' });
+});
+
+test("says that a global user's own rows stay behind", () => {
+  expect(yaml).toMatch(/stay behind.*\n +public.sessions: undecided/);
+});
+
 test('leaves what is doubtful undecided, and says why', () => {
   const saying = (word) => Object.keys(tables).filter((name) => tables[name] === word);
-  expect(saying('undecided')).toEqual(
-    ['audits', 'badges', 'imports', 'trades', 'users'].map((name) => `public.${name}`),
-  );
+  expect(saying('undecided')).toEqual([
+    'one.twins',
+    ...['audits', 'badges', 'imports', 'photos', 'sessions', 'trades', 'users'].map(
+      (name) => `public.${name}`,
+    ),
+    'two.twins',
+  ]);
   expect(saying('local')).toEqual(['public.schema_migrations']);
   expect(yaml).toContain('Gone (no such table)');
   expect(yaml).toContain('tenant_id is named like a key, but is uuid');
-  expect(yaml).toContain('It is referred to by public.projects.');
+  expect(yaml).toContain('It is referred to by public.projects, public.sessions.');
 });
 
 test('the draft installs once it is decided, whatever its names hold', async () => {
@@ -90,8 +122,16 @@ test('the draft installs once it is decided, whatever its names hold', async () 
   writeFileSync(file, yaml);
   expect((await deployment.cli('install')).stderr).toContain('public.users: is undecided');
 
-  writeFileSync(file, yaml.replaceAll(': undecided', ': local'));
-  expect((await deployment.ok('install')).cells[0]).toMatchObject({ tables: 14 });
+  const decide = (photos) =>
+    writeFileSync(
+      file,
+      yaml.replace('photos: undecided', `photos: ${photos}`).replaceAll(': undecided', ': local'),
+    );
+  decide(proposalFor('photos').replace('none', 'public.users'));
+  expect((await deployment.cli('install')).stderr).toContain('no organization; map User to none.');
+
+  decide(proposalFor('photos'));
+  expect((await deployment.ok('install')).cells[0]).toMatchObject({ tables: 16 });
 });
 
 test("takes GitLab's sharding keys over its own guesses", async () => {
@@ -109,7 +149,8 @@ test("takes GitLab's sharding keys over its own guesses", async () => {
 });
 
 test.each([
-  [['--root', 'nothing'], 'There is no one table nothing'],
+  [['--root', 'nothing'], 'one row for each tenant. Most foreign keys point at public.companies, '],
+  [['--root', 'twins'], 'could be one.twins, two.twins'],
   [['--root', 'votes'], 'no primary key of one column'],
   [['--root', 'companies', '--key', 'slug'], 'has no column slug'],
 ])('refuses %j', async (args, message) => {

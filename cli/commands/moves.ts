@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { z } from 'zod';
 import type { Page } from '../../api/pages';
 import { durationSchema } from '../../domain/duration';
 import { Refusal } from '../../domain/errors';
@@ -9,16 +10,17 @@ import { describe } from '../describe/operation';
 import { conclude, poll } from '../follow';
 import { columns, count, note } from '../output';
 
-/** The id given, or else that of the only move that `fits`. */
+/** The move meant by an id, which may be its organization's. With none, it is the only move that `fits`. */
 async function chosen(
   api: ApiClient,
   id: string | undefined,
   query: string,
   fits: (move: Move) => boolean = () => true,
 ): Promise<string> {
-  if (id) return id;
-  const [only, ...others] = (await api.get<Page<Move>>(`/moves?${query}`)).items.filter(fits);
+  const filter = id ? path`&organizationId=${id}` : '';
+  const [only, ...others] = (await api.get<Page<Move>>(`/moves?${query}${filter}`)).items.filter(fits);
   if (only && others.length === 0) return only.id;
+  if (!only && id && z.guid().safeParse(id).success) return id;
   throw new Refusal(
     'operation_not_found',
     `${only ? 'Several moves fit' : 'No move fits'}; see cellwright moves list.`,
@@ -72,7 +74,7 @@ export function addMoveCommands(cli: Cli): void {
   moves
     .command('show')
     .description('show a move')
-    .argument('[move-id]', 'by default, the newest')
+    .argument('[id]', 'a move, or its organization; by default, the newest move')
     .action(async (id?: string) => {
       const api = await cli.api();
       const move = await api.get<Operation>(path`/operations/${await chosen(api, id, 'limit=1')}`);
@@ -83,7 +85,7 @@ export function addMoveCommands(cli: Cli): void {
     moves
       .command(decision)
       .description(DECISION_SUMMARIES[decision].toLowerCase())
-      .argument('[move-id]', 'a move or a freeze; by default, the only move under way')
+      .argument('[id]', 'a move, its organization, or a freeze; by default, the only move under way')
       .action(async (given?: string) => {
         const api = await cli.api();
         const id = await chosen(api, given, 'unfinished=true');
@@ -95,7 +97,7 @@ export function addMoveCommands(cli: Cli): void {
   moves
     .command('purge')
     .description('delete the copy that a move left on its source, now')
-    .argument('[move-id]', 'by default, the only move that has a copy')
+    .argument('[id]', 'a move, or its organization; by default, the only move that has a copy')
     .action(async (given?: string) => {
       const api = await cli.api();
       const id = await chosen(api, given, 'limit=1000', (move) => move.sourceCopy === 'kept');

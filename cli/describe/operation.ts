@@ -52,6 +52,7 @@ function factsOf(operation: Operation): Fact[] {
         ['rows', count(operation.rows)],
         ['pause', operation.pauseMs !== null && `${count(operation.pauseMs)} ms`],
         ['source copy', operation.sourceCopy],
+        ['', operation.sourceCopy === 'kept' && `to delete it now: cellwright moves purge ${operation.id}`],
       ];
   }
 }
@@ -76,7 +77,10 @@ export function describeTally({ cells, rows, jobs, users }: Tally): string {
   const tables = Object.entries(cells).flatMap(([cell, counts]) =>
     Object.entries(counts).map(([table, amount]) => [`  ${cell}`, table, count(amount)]),
   );
-  return [`${count(rows)} rows, ${count(jobs)} jobs, ${count(users)} users`, columns(tables)]
+  return [
+    `${count(rows)} rows, ${count(jobs)} jobs, ${count(users)} users of Cellwright's directory`,
+    columns(tables),
+  ]
     .join('\n')
     .trimEnd();
 }

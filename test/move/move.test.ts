@@ -25,7 +25,7 @@ test('moves an organization whole, and leaves its neighbours in both cells alone
   expect(await tryWrite(deployment, 'eu-1', id)).toBe('CW001');
   expect(await tryWrite(deployment, 'eu-2', id)).toBe('written');
 
-  expect(await deployment.ok('moves', 'purge', move.id)).toMatchObject({ sourceCopy: 'purged' });
+  expect(await deployment.ok('moves', 'purge', id)).toMatchObject({ sourceCopy: 'purged' });
   expect(await rowsOf(deployment, 'eu-1', id)).toEqual([]);
   expect(await countOrphans(deployment, 'eu-1')).toBe(0);
   expect(await look()).toEqual(neighbours);

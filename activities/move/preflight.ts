@@ -99,7 +99,7 @@ function rowProblems({ operation }: MoveAttempt, route: Route, table: TenantTabl
       ...(await outgoingProblems(
         { ...route, source, destination },
         allOf(table, organizationId),
-        operation.options.dryRun ? async () => [] : bringShared(route, source),
+        bringShared(route, source, operation.options.dryRun),
       )),
       ...(await partitionProblems(source, destination, table, organizationId)),
       ...(await incomingProblems(route, source, table)),

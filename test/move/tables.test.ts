@@ -1,8 +1,13 @@
-// The shortcuts that a move takes past empty tables and unused ids must never hide a row.
-import { addOrganization } from '../support/forge';
+// The shortcuts that a move and its dry run take must never hide a row.
+import { addOrganization, forge } from '../support/forge';
 import { PAST_THE_FENCE, useScene } from './scene';
 
-const scene = useScene(3, { config: { copy: { rangeRows: 10, streams: 1 } } });
+const scene = useScene(4, {
+  schema: `${forge.schema} create table people (id bigint primary key, email text unique);
+    alter table projects add lead_id bigint references people;`,
+  tenancy: `${forge.tenancy}  public.people: shared\n`,
+  config: { copy: { rangeRows: 10, streams: 1 } },
+});
 const { deployment } = scene;
 
 const ownNotes = (id) => `notes n join issues i on i.id = issue_id where organization_id = ${id}`;
@@ -58,4 +63,19 @@ test("ids that interleave with the destination's pass preflight, and a single on
 
   await addProjects('eu-2', resident, '-4');
   expect((await rehearse()).error.message).toContain('the destination already uses (public.projects_pkey)');
+});
+
+test('a dry run brings no shared row, and foresees one that would not fit', async () => {
+  const id = scene.take();
+  const rehearse = async () => deployment.ended(await deployment.startMove(id, { dryRun: true }));
+  await deployment.sql(
+    'eu-1',
+    `insert into people values (1, 'lead@example.com'); update projects set lead_id = 1 where organization_id = ${id}`,
+  );
+
+  expect(await rehearse()).toMatchObject({ status: 'done' });
+  expect(await deployment.sql('eu-2', 'select from people')).toEqual([]);
+
+  await deployment.sql('eu-2', `insert into people values (2, 'lead@example.com')`);
+  expect((await rehearse()).error.message).toContain('people_email_key');
 });

@@ -6,8 +6,8 @@ import { deferredConflicts } from './conflicts';
 import { keysOf, lacking, outgoingProblems, type Bring, type Ends, type Wanted } from './references';
 import { copyRows, type Route } from './transfer';
 
-/** Copies rows, and those that they refer to in turn, in a transaction of their own: all of them or none. */
-export function bringShared(route: Route, source: Session): Bring {
+/** Copies rows, and those that they refer to in turn, in a transaction of their own: all of them or, in a dry run, none. */
+export function bringShared(route: Route, source: Session, dryRun = false): Bring {
   return (wanted) =>
     writing(route.destination, async (destination) => {
       // Another move may need the same rows, and may have brought them by the time the lock is ours.
@@ -16,7 +16,7 @@ export function bringShared(route: Route, source: Session): Bring {
       );
       const missing = await lacking(destination, wanted);
       const problems = missing ? await copyShared({ ...route, source, destination }, missing) : [];
-      if (problems.length > 0) await destination.run('rollback to bringing');
+      if (dryRun || problems.length > 0) await destination.run('rollback to bringing');
       return problems;
     });
 }

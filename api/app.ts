@@ -74,7 +74,9 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
   });
 
   const classify = classifier(platform.control);
-  const isFrozen = freezeReader(platform.control);
+  const readFreeze = freezeReader(platform.control);
+  // It only adds a header, so it must not fail a request whose work is done.
+  const isFrozen = async (id?: string): Promise<boolean> => !!id && readFreeze(id).catch(() => false);
   for (const route of ROUTES) {
     const parse = inputParser(route);
     app[route.method](route.path.replace(/\{(\w+)\}/g, ':$1'), async (request, response) => {
@@ -97,14 +99,16 @@ export function createApp(platform: Platform, workflows: Workflows): Express {
           problemReply(error, request),
         );
       const key = route.method === 'post' ? request.get('idempotency-key') : undefined;
-      const reply = await (key === undefined
-        ? run()
-        : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run));
-
-      // Read afterwards, since the request may have changed it. What is done stays done if this fails.
       const id = organizationIn(route, request.params.id);
+      const [reply, wasFrozen] = await Promise.all([
+        key === undefined
+          ? run()
+          : replyOnce(platform.control, { key, actor: caller.actor, route, input }, run),
+        isFrozen(id),
+      ]);
       const isDenied = deniesAccess((reply.body as { code?: unknown } | undefined)?.code);
-      if (id && !isDenied && (await isFrozen(id).catch(() => false))) response.set(READ_ONLY_HEADER, 'true');
+      // Asked again, since the request may have thawed it.
+      if (wasFrozen && !isDenied && (await isFrozen(id))) response.set(READ_ONLY_HEADER, 'true');
       if (reply.body instanceof CsvFile) await reply.body.send(response);
       else send(response, reply);
     });

@@ -93,7 +93,8 @@ export async function withDeployment<T>(
       await startHooks(join(directory, 'hooks'), Object.fromEntries(repositories)),
     );
 
-    const deployment = await configure(directory, stack, applications, { url, secret });
+    const routerToken = choosePassword(join(directory, 'router-token'));
+    const deployment = await configure(directory, stack, applications, { url, secret }, routerToken);
     await cellwright(deployment.configFile, ['install'], signal);
     announce('$ cellwright serve');
     keep(
@@ -108,7 +109,13 @@ export async function withDeployment<T>(
     await cellwright(deployment.configFile, ['adopt', '--cell', 'eu-1'], signal);
     for (const name of CELLS) await enqueueMigrations(stack.postgres[name]);
     announce('Starting the router');
-    const router = keep(await startRouter(join(directory, 'router'), deployment, { HOLD_MS }));
+    const router = keep(
+      await startRouter(
+        join(directory, 'router'),
+        { apiUrl: deployment.apiUrl, token: routerToken },
+        { HOLD_MS },
+      ),
+    );
     return await work({ ...deployment, routerUrl: router.url });
   } finally {
     for (const started of running) await started.stop();
@@ -120,6 +127,7 @@ async function configure(
   stack: Stack,
   applications: Map<CellName, string>,
   git: Endpoint,
+  routerToken: string,
 ): Promise<Omit<Deployment, 'routerUrl'>> {
   const service = join(directory, 'service');
   mkdirSync(service, { recursive: true });
@@ -139,7 +147,7 @@ async function configure(
     ...(parse(readFileSync(join(EXAMPLE, 'cellwright.yml'), 'utf8')) as object),
     control: stack.postgres.control,
     temporal: { address: stack.temporalAddress },
-    api: { listen, adminToken: token },
+    api: { listen, adminToken: token, tokens: [{ name: 'router', token: routerToken, role: 'reader' }] },
     tenancy: 'tenancy.yml',
     hooks: [{ name: 'git', ...git }],
     cells: Object.fromEntries(cells),

@@ -63,6 +63,7 @@ async function floodUntilRenewed(handle, signal, megabytes) {
     await handle.signal(signal);
     return (await handle.describe()).runId !== runId;
   });
+  expect((await handle.describe()).searchAttributes.CellwrightCell).toContain('eu-1');
 }
 
 test('a move flooded after its flip finishes in a new run', async () => {

@@ -24,7 +24,7 @@ export function openApiDocument(routes: Route[]): object {
       summary,
       description: CALLERS[route.access ?? 'admin'],
       request: {
-        headers: method === 'post' ? postHeaders : undefined,
+        headers: method === 'post' && !route.repeatable ? postHeaders : undefined,
         params: params as z.ZodObject | undefined,
         query: query as z.ZodObject | undefined,
         body: body && { content: { 'application/json': { schema: body } } },

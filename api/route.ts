@@ -42,6 +42,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Answer
   summary: string;
   /** By default, admins only. */
   access?: Access;
+  /** A POST that is harmless to repeat. It ignores an Idempotency-Key, so no verdict is replayed and no token stored. */
+  repeatable?: true;
   params?: z.ZodType<Params>;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;

@@ -1,7 +1,7 @@
 import { addUser } from '../support/users';
 import { code, useScene } from './scene';
 
-const { deployment, take } = useScene(6);
+const { deployment, take } = useScene(7);
 
 test('roles reach down and through shares, and a listing shows just what the check lets a user see', async () => {
   const { id, url, at, owner, create, grant, check } = await take();
@@ -199,4 +199,18 @@ test('only an admin creates a bot that a licence does not count', async () => {
   const bot = { alias: 'alerts', kind: 'internal_bot' };
   expect(await code(owner.api('POST', `${url}/bots`, bot))).toBe('forbidden');
   expect(await deployment.post(`${url}/bots`, bot)).toMatchObject(bot);
+});
+
+test('an access check is answered afresh, whatever Idempotency-Key it has', async () => {
+  const { id, url, create, grant } = await take();
+  const [group, user] = [await create('group'), await addUser(deployment, id)];
+  const question = { userId: user.id, resourceId: group.id, action: 'read' };
+  const isAllowed = async () =>
+    (await deployment.api('POST', `${url}/access`, question, { 'idempotency-key': 'same' })).body.allowed;
+  await grant(group, user, { role: 'developer' });
+  expect(await isAllowed()).toBe(true);
+
+  await deployment.post(`${url}/users/${user.id}/ban`);
+
+  expect(await isAllowed()).toBe(false);
 });

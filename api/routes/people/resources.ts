@@ -59,6 +59,7 @@ export const resourceRoutes = [
     method: 'post',
     path: '/v1/organizations/{id}/access',
     summary: 'Ask whether a user may do something here, and why',
+    repeatable: true,
     access: 'visitor',
     params: organizationParams,
     body: checkSchema,
@@ -70,6 +71,7 @@ export const resourceRoutes = [
     method: 'post',
     path: '/v1/organizations/{id}/access/batch',
     summary: 'Ask many such questions at once',
+    repeatable: true,
     access: 'visitor',
     params: organizationParams,
     body: z.strictObject({

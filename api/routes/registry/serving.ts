@@ -31,6 +31,7 @@ export const servingRoutes = [
     method: 'post',
     path: '/v1/registry/resolve',
     summary: "Find what a client's request is about, and whether to serve it",
+    repeatable: true,
     body: z
       .strictObject({
         url: z.string().max(4096),
@@ -84,6 +85,7 @@ export const servingRoutes = [
     method: 'post',
     path: '/v1/registry/tokens',
     summary: "Exchange a user's token for one that is limited to some repositories of a namespace",
+    repeatable: true,
     access: 'user',
     body: z.strictObject({
       scopes: z
@@ -111,6 +113,7 @@ export const servingRoutes = [
     method: 'post',
     path: `${NAMESPACE}/usage`,
     summary: 'Record usage, stamped with the present billing anchor',
+    repeatable: true,
     params,
     body: usageSchema,
     answer: usageEventSchema,

@@ -29,7 +29,7 @@ export function handlers(platform: Platform, workflows: Workflows): (route: Rout
   const classify = classifier(control);
   const readFreeze = freezeReader(control);
   // It only adds a header, so it must not fail a request whose work is done.
-  const isFrozen = async (id?: string): Promise<boolean> => !!id && readFreeze(id).catch(() => false);
+  const isFrozen = (id: string): Promise<boolean> => readFreeze(id).catch(() => false);
 
   return (route) => {
     const parse = inputParser(route);
@@ -49,14 +49,15 @@ export function handlers(platform: Platform, workflows: Workflows): (route: Rout
         answer(route, input, context).catch((error) => problemReply(error, request));
       const key = route.method === 'post' && !route.repeatable ? request.get('idempotency-key') : undefined;
       const id = organizationIn(route, request.params.id);
-      const [reply, wasFrozen] = await Promise.all([
-        key === undefined ? run() : replyOnce(control, { key, actor: caller.actor, route, input }, run),
-        isFrozen(id),
-      ]);
+      const wasFrozen = id !== undefined && isFrozen(id);
+      const reply = await (key === undefined
+        ? run()
+        : replyOnce(control, { key, actor: caller.actor, route, input }, run));
 
       const isDenied = deniesAccess((reply.body as { code?: unknown } | undefined)?.code);
       // Asked again, since the request may have thawed it.
-      if (wasFrozen && !isDenied && (await isFrozen(id))) response.set(READ_ONLY_HEADER, 'true');
+      if (id !== undefined && !isDenied && (await wasFrozen) && (await isFrozen(id)))
+        response.set(READ_ONLY_HEADER, 'true');
       if (reply.body instanceof CsvFile) await reply.body.send(response);
       else send(response, reply);
     };

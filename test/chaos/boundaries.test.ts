@@ -35,5 +35,5 @@ test.each([[['move']], [['approval', 'abort', 'freeze', 'erasure']]])(
       await rig.close();
     }
   },
-  240_000,
+  360_000,
 );

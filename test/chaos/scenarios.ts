@@ -42,14 +42,19 @@ export class Operator {
   async follow(kind: string, onStatus: (operation) => unknown = () => {}) {
     const { id } = await this.latest(kind);
     let seen;
-    const ended = async () => {
-      seen = (await this.call('GET', `/v1/operations/${id}`)).body;
-      if (!seen.finishedAt) await Promise.all([onStatus(seen), sleep(POLL_MS)]);
-      return seen.finishedAt && seen;
-    };
-    return until(ended, 'the end', PATIENCE_MS).catch(() =>
-      Promise.reject(new Error(`Stuck: ${JSON.stringify(seen)}`)),
-    );
+    // Patience starts afresh with each status. The whole includes the time that the harness holds it, behind many others.
+    while (!seen?.finishedAt) {
+      const status = seen?.status;
+      const changed = async () => {
+        seen = (await this.call('GET', `/v1/operations/${id}`)).body;
+        if (!seen.finishedAt) await Promise.all([onStatus(seen), sleep(POLL_MS)]);
+        return seen.finishedAt || seen.status !== status;
+      };
+      await until(changed, 'the next status', PATIENCE_MS).catch(() =>
+        Promise.reject(new Error(`Stuck: ${JSON.stringify(seen)}`)),
+      );
+    }
+    return seen;
   }
 
   async move(onApproval?: (move) => unknown) {

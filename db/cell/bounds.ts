@@ -1,7 +1,7 @@
 // Stretches of a table, by key.
 import type { TenantTable } from '../../domain/schema';
 import { quoteText } from '../postgres';
-import { columnList, ownedBy, rowsOf } from './ownership';
+import { columnList, ownedRows } from './ownership';
 import { reading, type Work } from './sessions';
 
 /** Keys above `after`, up to and including `through`. A null leaves that end open. */
@@ -34,7 +34,7 @@ export async function keyAfter(
   const key = columnList(table.key);
   const [found] = await reading(work, (tx) =>
     tx.rows<{ bound: string[] }>(`select ${boundOf(table)} as bound from (
-      select ${key} from ${rowsOf(table)} r where ${ownedBy(table, work.organizationId)}
+      select ${key} from ${ownedRows(table, work.organizationId)}
       and ${within(table, { after, through: null })} order by ${key} offset ${rows - 1} limit 1) r`),
   );
   return found?.bound ?? null;

@@ -1,7 +1,7 @@
 // Where an organization's rows are. Most tenants use few of a schema's tables, and every step skips the rest.
 import type { TenantTable } from '../../domain/schema';
 import { one, type Reader } from '../postgres';
-import { ownedBy, rowsOf } from './ownership';
+import { ownedRows } from './ownership';
 import { reading, type Work } from './sessions';
 
 // A transaction locks each table and partition that it reads, and their indexes, in slots that the whole server shares.
@@ -26,9 +26,7 @@ function inGroups(tables: TenantTable[]): TenantTable[][] {
 export async function occupied(work: Work, tables: TenantTable[], snapshot?: string): Promise<TenantTable[]> {
   const found: TenantTable[] = [];
   for (const some of inGroups(tables)) {
-    const tests = some.map(
-      (table) => `exists (select from ${rowsOf(table)} r where ${ownedBy(table, work.organizationId)})`,
-    );
+    const tests = some.map((table) => `exists (select from ${ownedRows(table, work.organizationId)})`);
     const ask = async (tx: Reader): Promise<{ held: boolean[] }> => {
       // Expecting an early hit, the planner would read the whole of a table that has none.
       await tx.rows('set local enable_seqscan = off');
@@ -41,6 +39,6 @@ export async function occupied(work: Work, tables: TenantTable[], snapshot?: str
 }
 
 export async function countRows(cell: Reader, table: TenantTable, organizationId: string): Promise<number> {
-  const query = `select count(*) from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
+  const query = `select count(*) from ${ownedRows(table, organizationId)}`;
   return Number((await one<{ count: string }>(cell, query)).count);
 }

@@ -101,6 +101,11 @@ export function ownedBy(table: TenantTable, organizationId: string, row = 'r'): 
   return `(${ways.join(' or ')})`;
 }
 
+/** What follows FROM to read all of an organization's rows. Further conditions may be added with AND. */
+export function ownedRows(table: TenantTable, organizationId: string): string {
+  return `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
+}
+
 /**
  * Checks the owner of rows found some other way. No index can serve it, which is the point: a destination
  * has no statistics on the newcomer, and would read all of its rows to find a few.

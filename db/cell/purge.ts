@@ -4,7 +4,7 @@ import type { TenantTable } from '../../domain/schema';
 import { exists, type Session } from '../postgres';
 import { keyAfter, within, type Bounds } from './bounds';
 import { countRows, occupied } from './census';
-import { ownedBy, rowsOf } from './ownership';
+import { ownedRows } from './ownership';
 import { reading, writing, yieldingToDdl, type Work } from './sessions';
 
 const FIRST_BATCH = 500;
@@ -63,7 +63,7 @@ async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): P
     const rows = await writing(work, async (tx) => {
       if (!(await deletion.permitted(tx))) permitted = false;
       if (!permitted) return 0;
-      const deleted = await tx.run(`delete from ${rowsIn(work, table)} and ${batch.where}`);
+      const deleted = await tx.run(`delete from ${ownedRows(table, work.organizationId)} and ${batch.where}`);
       if (deleted > 0) await deletion.record?.(tx, table, deleted);
       return deleted;
     });
@@ -96,16 +96,14 @@ async function emptyTable(work: Work, table: TenantTable, deletion: Deletion): P
  * memory, but no stream's snapshot can see it, spares the recount from reading and writing the table again.
  */
 async function sweep(work: Work, table: TenantTable, { where }: Batch): Promise<void> {
-  await reading(work, (tx) => tx.run(`select count(*) from ${rowsIn(work, table)} and ${where}`));
+  await reading(work, (tx) =>
+    tx.run(`select count(*) from ${ownedRows(table, work.organizationId)} and ${where}`),
+  );
 }
 
 interface Batch {
   where: string;
   size: number;
-}
-
-function rowsIn({ organizationId }: Work, table: TenantTable): string {
-  return `${rowsOf(table)} r where ${ownedBy(table, organizationId)}`;
 }
 
 /** Divides the organization's rows as it goes, until they or `nextSize` run out. With no unique key, takes one batch. */
@@ -115,7 +113,7 @@ async function* batchesOf(work: Work, table: TenantTable, nextSize: () => number
     if (!table.keyIsUnique) {
       return yield {
         size,
-        where: `r.ctid = any (array(select r.ctid from ${rowsIn(work, table)} limit ${size}))`,
+        where: `r.ctid = any (array(select r.ctid from ${ownedRows(table, work.organizationId)} limit ${size}))`,
       };
     }
     // Going on from the last key keeps each batch from stepping over the dead rows of those before it.

@@ -1,7 +1,7 @@
 import { rootKey, type TenantTable } from '../../domain/schema';
 import { stateNumber } from '../../domain/states';
 import { exists, hasCode, one, type Reader } from '../postgres';
-import { ownedBy, ownerOf, rowsOf } from './ownership';
+import { ownedRows, ownerOf, rowsOf } from './ownership';
 
 /** The ids in the root table, but for the copies that moves bring in or leave behind, and those erased. */
 export async function listTenants(cell: Reader, root: TenantTable): Promise<string[]> {
@@ -12,7 +12,7 @@ export async function listTenants(cell: Reader, root: TenantTable): Promise<stri
 }
 
 export function hasRows(cell: Reader, table: TenantTable, organizationId: string): Promise<boolean> {
-  return exists(cell, `select from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}`);
+  return exists(cell, `select from ${ownedRows(table, organizationId)}`);
 }
 
 /** How the root's key would spell this id, or undefined if it cannot hold it. */

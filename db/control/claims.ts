@@ -1,6 +1,6 @@
-import DataLoader from 'dataloader';
 import { Refusal } from '../../domain/errors';
 import type { Claim, HeldClaim, Reservation, Route } from '../../domain/topology';
+import { batched } from '../batched';
 import type { Reader, Session } from '../postgres';
 
 /** Takes all of these claims or, by failing the transaction, none. Claiming one's own again changes nothing. */
@@ -108,7 +108,6 @@ export async function settle(
 
 export type Classify = (claim: Claim) => Promise<Route | null>;
 
-/** Lookups of one turn of the event loop share a query. It starts after they all arrived, so none reads stale. */
 export function classifier(control: Reader): Classify {
   async function findRoutes(claims: readonly Claim[]): Promise<(Route | null)[]> {
     const rows = await control.rows<{ route: Route | null }>(
@@ -121,8 +120,7 @@ export function classifier(control: Reader): Classify {
     );
     return rows.map(({ route }) => route);
   }
-  const loader = new DataLoader(findRoutes, { cache: false, batchScheduleFn: setImmediate });
-  return (claim) => loader.load(claim);
+  return batched(findRoutes);
 }
 
 function asJson(claims: Claim[]): string {

@@ -1,8 +1,8 @@
-import DataLoader from 'dataloader';
 import { Refusal } from '../../domain/errors';
 import { describeIssue } from '../../domain/issues';
 import { metadataSchema, transition, type Lifecycle, type Trigger } from '../../domain/lifecycle';
 import { isFrozen, stateNamed, stateNumber, type Reason, type State } from '../../domain/states';
+import { batched } from '../batched';
 import type { Database, Reader, Session } from '../postgres';
 import { audit } from './audit';
 
@@ -53,8 +53,7 @@ export function freezeReader(control: Reader): (id: string) => Promise<boolean> 
     const frozen = new Set(rows.filter(({ state }) => isFrozen(stateNamed(state))).map(({ id }) => id));
     return ids.map((id) => frozen.has(id));
   }
-  const loader = new DataLoader(areFrozen, { cache: false, batchScheduleFn: setImmediate });
-  return (id) => loader.load(id);
+  return batched(areFrozen);
 }
 
 /** SQL for whether an organization is hidden from all but its owners. */

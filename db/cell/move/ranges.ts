@@ -3,7 +3,7 @@ import type { TenantTable } from '../../../domain/schema';
 import type { Reader } from '../../postgres';
 import { boundOf, within, type Bounds } from '../bounds';
 import { countRows, occupied } from '../census';
-import { columnList, ownedBy, rowsOf } from '../ownership';
+import { columnList, ownedRows } from '../ownership';
 import { reading } from '../sessions';
 import { onDestination, type Transfer } from './transfer';
 
@@ -29,7 +29,7 @@ async function slice(
       ? await cell.rows<{ bound: string[] }>(`
           select ${boundOf(table)} as bound from (
             select ${key}, row_number() over (order by ${key}) as cellwright_position
-            from ${rowsOf(table)} r where ${ownedBy(table, organizationId)}
+            from ${ownedRows(table, organizationId)}
           ) r where cellwright_position % ${size} = 0 order by cellwright_position`)
       : [];
   return [...splits.map(({ bound }) => bound), null].map((through, index, bounds) => ({

@@ -22,6 +22,11 @@ test('a table that was empty when the copy was planned is copied once it has row
   await hold.untilBlocking();
 
   await deployment.sql('eu-1', `insert into reactions select n.id, 'late' from ${ownNotes(id)}`);
+  // The retry's first round drops their log entries, since the table is not copied yet. Only the copy can bring them.
+  await deployment.sql(
+    'eu-2',
+    `select pg_terminate_backend(pid) from pg_stat_activity where ${hold.pid} = any (pg_blocking_pids(pid))`,
+  );
   await hold.release();
 
   await scene.expectMoved(move);
